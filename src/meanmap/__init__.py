@@ -1,0 +1,1 @@
+"""Kernel two-sample and independence tests for any data."""

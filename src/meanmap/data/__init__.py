@@ -1,0 +1,1 @@
+"""The one door: arrays, frames and files become a checked sample."""

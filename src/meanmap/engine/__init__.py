@@ -1,0 +1,1 @@
+"""Reductions of a Gram matrix that is never stored."""

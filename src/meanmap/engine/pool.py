@@ -1,0 +1,146 @@
+"""Running pure tasks on threads, in a way that reports progress and stops at once on Ctrl-C."""
+
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
+
+from meanmap.errors import InputError, check_count
+from meanmap.primitives.loops import compiled_loops
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Progress: TypeAlias = Callable[[], AbstractContextManager[Callable[[float], None]]]
+"""Opens a display for one long job, and yields the function that takes the share done."""
+
+# Work is counted in evaluations of a Gaussian kernel on a few columns, which take about half a nanosecond.
+_THREADED_WORK = 1e6
+_COMPILED_WORK = 1.5e7
+_BATCH_WORK = 2e7
+_PATIENCE = 1.0
+"""Seconds before a job shows its progress."""
+
+_workers: ContextVar[int] = ContextVar("workers", default=-1)
+_progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
+def using_workers(workers: int) -> Iterator[None]:
+    """Run on this many threads inside the block, and on no others. -1 is one for each core."""
+    check_count("workers", workers, -1)
+    if workers == 0:
+        raise InputError("workers must be a number of threads, or -1 for all cores, not 0.")
+    with _setting(_workers, workers), _single_threaded_blas():
+        yield
+
+
+def showing_progress(progress: Progress) -> AbstractContextManager[None]:
+    return _setting(_progress, progress)
+
+
+def thread_count() -> int:
+    if _workers.get() > 0:
+        return _workers.get()
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def run(
+    function: Callable[[Task], Result], tasks: Sequence[Task], work: float, *, loops: bool = True
+) -> Iterator[Result]:
+    """Yield `function(task)` for each task, in order, so that sums do not depend on the threads.
+
+    `work` is that of all tasks together. Without `loops`, they have no use for compiled code.
+    """
+    compiled = loops and work >= _COMPILED_WORK
+    threads = min(thread_count(), len(tasks)) if work >= _THREADED_WORK else 1
+    # Handing a task to a thread takes as long as a small tile, so tasks travel in batches.
+    size = max(1, int(len(tasks) * min(_BATCH_WORK / max(work, 1), 1 / (4 * max(threads, 1)))))
+    batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+
+    def run_batch(batch: Sequence[Task]) -> list[Result]:
+        with compiled_loops(compiled), _setting(_workers, 1):
+            return [function(task) for task in batch]
+
+    results = map(run_batch, batches) if threads <= 1 else _threaded(run_batch, batches, threads)
+    with _single_threaded_blas():
+        for batch in _watched(results, len(batches)):
+            yield from batch
+
+
+def _threaded(function: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> Iterator[Result]:
+    # A pool for each job: one that outlived it would be dead in a forked child.
+    executor = ThreadPoolExecutor(threads, "meanmap")
+    pending: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            pending.append(executor.submit(function, task))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        executor.shutdown(wait=not pending, cancel_futures=True)
+
+
+def _watched(results: Iterator[Result], count: int) -> Iterator[Result]:
+    progress, start, done = _progress.get(), time.monotonic(), 0
+    for done, result in enumerate(results, 1):
+        yield result
+        if progress and done < count and time.monotonic() - start > _PATIENCE:
+            break
+    with progress() if progress and done < count else nullcontext(lambda share: None) as show:
+        for more, result in enumerate(results, done + 1):
+            show(more / count)
+            yield result
+
+
+class _BlasLimit:
+    """BLAS's thread count belongs to the process, so the first job in lowers it and the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.jobs = 0
+        self.limiter: Any = None
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_limit = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_limit, "lock", threading.Lock()))
+
+
+@contextmanager
+def _single_threaded_blas() -> Iterator[None]:
+    with _limit.lock:
+        if not _limit.jobs:
+            _limit.limiter = _blas().limit(limits=1)
+        _limit.jobs += 1
+    try:
+        yield
+    finally:
+        with _limit.lock:
+            _limit.jobs -= 1
+            if not _limit.jobs:
+                _limit.limiter.restore_original_limits()

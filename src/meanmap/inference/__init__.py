@@ -1,0 +1,1 @@
+"""Estimators, nulls, the tests and their results."""

@@ -1,0 +1,236 @@
+"""What every kernel provides, and the kernels made from other kernels."""
+
+from __future__ import annotations
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+from meanmap.data.door import as_samples
+from meanmap.data.missing import refuse_missing
+from meanmap.data.pooling import pool
+from meanmap.data.sample import Name, Sample
+from meanmap.errors import InputError, check_positive
+from meanmap.primitives.arrays import Array, Ints
+
+
+@dataclass(frozen=True)
+class Use:
+    """What the caller will do with the kernel's values, and so which shortcuts cannot matter."""
+
+    contrast: bool = False
+    """Terms of the form f(a) + f(b) cancel, as they do in MMD and HSIC."""
+    ranking: bool = False
+    """The values only rank a statistic among its draws, so float32 will do where the data allows."""
+    squarings: int = 0
+    """The values will be squared this many times, which magnifies their errors."""
+
+
+EXACT = Use()
+
+
+class Points(ABC):
+    """Rows as one kernel sees them. Only slices of the same `Points` may meet in `gram`."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: slice | Ints) -> Self: ...
+
+    @abstractmethod
+    def gram(self, other: Self) -> Array:
+        """The kernel between each row here and each row of `other`: a new array, free to overwrite."""
+
+    @abstractmethod
+    def diagonal(self) -> Array:
+        """The kernel between each row and itself."""
+
+    @property
+    def cost(self) -> float:
+        """The work for one pair of rows, in units of a Gaussian kernel on a few columns."""
+        return 1.0
+
+
+class Kernel(ABC):
+    """A similarity between rows. `k(a, b)` is the Gram block, and kernels add and multiply."""
+
+    accepts_missing: ClassVar[bool] = False
+
+    @property
+    def characteristic(self) -> bool | None:
+        """Whether an MMD of 0 implies equal distributions. None if that is unknown."""
+        return None
+
+    @property
+    def blind_spot(self) -> str:
+        """What a test cannot see, if the kernel is not characteristic."""
+        return "differences that leave the mean of its features unchanged"
+
+    @abstractmethod
+    def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        """The rows of `sample`, ready for this kernel. The kernel must have been adapted."""
+
+    def adapt(self, sample: Sample) -> Kernel:
+        """This kernel with whatever it left open, such as a bandwidth, chosen from `sample`."""
+        return self
+
+    def notes(self, sample: Sample) -> list[str]:
+        """What the user of a test should know about this kernel on `sample`."""
+        return []
+
+    def reads(self, sample: Sample) -> Sample:
+        """The columns of `sample` that the kernel looks at."""
+        return sample
+
+    def fit(self, *data: Any) -> Kernel:
+        """This kernel with its open choices made on the pooled rows of `data`."""
+        return self.adapt(self.checked(as_samples(data)))
+
+    def checked(self, samples: list[Sample]) -> Sample:
+        """The pooled `samples`, if they lack no value that the kernel needs."""
+        samples = [self.reads(sample) for sample in samples]
+        for sample in () if self.accepts_missing else samples:
+            refuse_missing(sample, "Drop that row, or fill the value in")
+        return pool(samples)
+
+    def __call__(self, a: Any, b: Any = None) -> Array:
+        samples = as_samples([a] if b is None else [a, b])
+        pooled = self.checked(samples)
+        points = self.adapt(pooled).points(pooled)
+        return points[: len(samples[0])].gram(points[len(pooled) - len(samples[-1]) :])
+
+    def on(self, *columns: Name | list[Name]) -> Kernel:
+        """This kernel on the named columns only. The columns of an array are named 0, 1, ..."""
+        names = [name for each in columns for name in (each if isinstance(each, list | tuple) else [each])]
+        if not names:
+            raise InputError("on() needs at least one column.")
+        return OnColumns(self, tuple(names))
+
+    def __add__(self, other: Kernel) -> Kernel:
+        return Sum((self, other)) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: Kernel | float) -> Kernel:
+        if isinstance(other, Kernel):
+            return Product((self, other))
+        if not isinstance(other, Real):
+            return NotImplemented
+        check_positive("A kernel's factor", other)
+        return Sum((self,), float(other))
+
+    __rmul__ = __mul__
+
+
+@dataclass(frozen=True)
+class OnColumns(Kernel):
+    kernel: Kernel
+    columns: tuple[Name, ...]
+
+    @property
+    def characteristic(self) -> bool | None:
+        """As the inner kernel is, for the distribution of the chosen columns."""
+        return self.kernel.characteristic
+
+    @property
+    def blind_spot(self) -> str:
+        return self.kernel.blind_spot
+
+    def reads(self, sample: Sample) -> Sample:
+        return sample.select(self.columns)
+
+    def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        return self.kernel.points(self.reads(sample), use)
+
+    def adapt(self, sample: Sample) -> Kernel:
+        return replace(self, kernel=self.kernel.adapt(self.reads(sample)))
+
+    def notes(self, sample: Sample) -> list[str]:
+        return self.kernel.notes(self.reads(sample))
+
+    def __repr__(self) -> str:
+        return f"{self.kernel!r}.on({', '.join(map(repr, self.columns))})"
+
+
+@dataclass(frozen=True)
+class _Combination(Kernel):
+    parts: tuple[Kernel, ...]
+
+    def reads(self, sample: Sample) -> Sample:
+        read = {name for part in self.parts for name in part.reads(sample).names}
+        return sample.select(name for name in sample.names if name in read)
+
+    def adapt(self, sample: Sample) -> Kernel:
+        return replace(self, parts=tuple(part.adapt(sample) for part in self.parts))
+
+    def notes(self, sample: Sample) -> list[str]:
+        return [note for part in self.parts for note in part.notes(sample)]
+
+
+@dataclass(frozen=True)
+class Sum(_Combination):
+    factor: float = 1.0
+
+    @property
+    def characteristic(self) -> bool | None:
+        if len(self.parts) == 1:
+            return self.parts[0].characteristic
+        # Terms on separate columns see each of those alone, and never how they go together.
+        return any(part.characteristic and not _restricted(part) for part in self.parts) or None
+
+    def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        return _CombinedPoints(
+            tuple(part.points(sample, use) for part in self.parts), operator.add, self.factor
+        )
+
+    def __repr__(self) -> str:
+        terms = " + ".join(map(repr, self.parts))
+        return f"({terms})" if self.factor == 1 else f"({self.factor:g} * {terms})"
+
+
+@dataclass(frozen=True)
+class Product(_Combination):
+    @property
+    def characteristic(self) -> bool | None:
+        return all(part.characteristic for part in self.parts) or None
+
+    def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        factors = tuple(part.points(sample, replace(use, contrast=False)) for part in self.parts)
+        return _CombinedPoints(factors, operator.mul)
+
+    def __repr__(self) -> str:
+        return " * ".join(map(repr, self.parts))
+
+
+def _restricted(kernel: Kernel) -> bool:
+    return isinstance(kernel, OnColumns) or any(map(_restricted, getattr(kernel, "parts", ())))
+
+
+@dataclass(frozen=True)
+class _CombinedPoints(Points):
+    parts: tuple[Points, ...]
+    combine: Callable[[Array, Array], Array]
+    factor: float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return replace(self, parts=tuple(part[rows] for part in self.parts))
+
+    def gram(self, other: Self) -> Array:
+        return self._join([a.gram(b) for a, b in zip(self.parts, other.parts, strict=True)])
+
+    def diagonal(self) -> Array:
+        return self._join([part.diagonal() for part in self.parts])
+
+    def _join(self, arrays: list[Array]) -> Array:
+        joined = reduce(self.combine, arrays)
+        return joined if self.factor == 1 else self.factor * joined
+
+    @property
+    def cost(self) -> float:
+        return sum(part.cost for part in self.parts)

@@ -1,0 +1,66 @@
+"""The kernel that only asks whether two rows are equal."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.errors import InputTypeError
+from meanmap.kernels.base import EXACT, Kernel, Points, Use
+from meanmap.primitives.arrays import Array, Ints, is_tensor, like
+from meanmap.primitives.copies import row_hashes
+
+
+@dataclass(frozen=True)
+class Delta(Kernel):
+    """1 if two rows are equal, and 0 otherwise."""
+
+    @property
+    def characteristic(self) -> bool | None:
+        return True
+
+    def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        hashes = row_hashes(comparable(sample).host).view(np.int64)
+        model = sample.values[:0]
+        return _DeltaPoints(
+            model.new_tensor(hashes, dtype=model.long().dtype) if is_tensor(model) else hashes, model
+        )
+
+
+def comparable(sample: Sample) -> Sample:
+    """`sample` with equal objects under equal codes, as text and categories already are."""
+    objects = [j for j in sample.levels if sample.kind(j) == "object"]
+    if not objects:
+        return sample
+    values = sample.host.copy()
+    for j in objects:
+        first: dict[object, int] = {}
+        try:
+            codes = [first.setdefault(level, code) for code, level in enumerate(sample.levels[j])]
+        except TypeError:
+            raise InputTypeError(
+                f"Column {sample.names[j]!r} holds values of type {type(sample.levels[j][0]).__name__}, which"
+                " cannot be matched as categories. Give every row the same number of cells, or name a kernel"
+                " that understands these values."
+            ) from None
+        values[:, j] = np.array([*codes, np.nan])[np.nan_to_num(values[:, j], nan=-1).astype(np.intp)]
+    return replace(sample, values=values)
+
+
+@dataclass(frozen=True)
+class _DeltaPoints(Points):
+    hashes: Array
+    model: Array
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return replace(self, hashes=self.hashes[rows])
+
+    def gram(self, other: Self) -> Array:
+        return like(self.hashes[:, None] == other.hashes, self.model)
+
+    def diagonal(self) -> Array:
+        return like(np.ones(len(self)), self.model)

@@ -1,0 +1,88 @@
+"""Kernels that are a function of the inner product of two rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from meanmap.data.sample import Sample
+from meanmap.errors import check_count, check_positive
+from meanmap.kernels.base import EXACT, Kernel, Points, Use
+from meanmap.kernels.geometry import centre_of
+from meanmap.primitives.arrays import Array, Ints
+from meanmap.primitives.distances import squared_norms
+
+
+@dataclass(frozen=True)
+class DotPoints(Points):
+    """(⟨a, b⟩ + offset)^degree on explicit features."""
+
+    features: Array
+    degree: int = 1
+    offset: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return replace(self, features=self.features[rows])
+
+    def gram(self, other: Self) -> Array:
+        return self._power(self.features @ other.features.T)
+
+    def diagonal(self) -> Array:
+        return self._power(squared_norms(self.features))
+
+    def _power(self, products: Array) -> Array:
+        base = products + self.offset if self.offset else products
+        power = base
+        for _ in range(self.degree - 1):  # far faster than a general power
+            power = power * base
+        return power
+
+    @property
+    def cost(self) -> float:
+        return float(self.degree + self.features.shape[1] / 15)
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """⟨a, b⟩."""
+
+    @property
+    def characteristic(self) -> bool | None:
+        return False
+
+    @property
+    def blind_spot(self) -> str:
+        return "anything but means and linear correlations"
+
+    def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        values = sample.numbers("Linear")
+        return DotPoints(values - centre_of(values) if use.contrast else values)
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    """(scale·⟨a, b⟩ + offset)^degree."""
+
+    degree: int = 2
+    offset: float = 1.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_count("degree", self.degree, 1, 32)
+        check_positive("scale", self.scale)
+        if self.offset != 0:
+            check_positive("offset", self.offset)
+
+    @property
+    def characteristic(self) -> bool | None:
+        return False
+
+    @property
+    def blind_spot(self) -> str:
+        return f"moments of an order {'above' if self.offset else 'other than'} {self.degree}"
+
+    def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        return DotPoints(sample.numbers("Polynomial") * self.scale**0.5, self.degree, self.offset)

@@ -1,0 +1,108 @@
+"""Rows as points in space: the distance that all radial kernels share, and its median."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from meanmap.data.pilot import evenly
+from meanmap.errors import InputError
+from meanmap.kernels.base import Points, Use
+from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy
+from meanmap.primitives.copies import heavily_tied
+from meanmap.primitives.distances import Cloud, squared_norms
+from meanmap.primitives.loops import differences
+
+MEDIAN_ROWS = 512
+_FLOAT32_ROWS = 512
+"""Below this, float32 saves too little to be worth checking for."""
+
+
+@dataclass(frozen=True)
+class RadialPoints(Points):
+    """Points in units of the bandwidth, whose kernel is a `profile` of their squared distance."""
+
+    cloud: Cloud
+    profile: Callable[[Array], Array]
+    manhattan: bool = False
+    """The profile takes the sum of absolute differences instead."""
+    codes: Ints | None = None
+    """Columns of categories. Each one in which two rows differ adds `mismatch`."""
+    mismatch: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.cloud)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return replace(self, cloud=self.cloud[rows], codes=None if self.codes is None else self.codes[rows])
+
+    def separation(self, other: Self) -> Array:
+        if self.manhattan:
+            return differences(self.cloud.coordinates, other.cloud.coordinates, absolute=True)
+        tile = self.cloud.squared_distances(other.cloud)
+        if self.codes is not None and other.codes is not None:
+            for left, right in zip(self.codes.T, other.codes.T.copy(), strict=True):
+                tile += (left[:, None] != right) * tile.dtype.type(self.mismatch)
+        return tile
+
+    def gram(self, other: Self) -> Array:
+        return self.profile(self.separation(other))
+
+    def diagonal(self) -> Array:
+        return self.profile(namespace(self.cloud.rows).zeros_like(self.cloud.rows[:, -1]))
+
+    @property
+    def cost(self) -> float:
+        width = self.cloud.coordinates.shape[1]
+        per_column = 1 / 10 if self.manhattan else 1 / 30
+        codes = 0 if self.codes is None else self.codes.shape[1]
+        return float((0.7 + width * per_column) * self.cloud.rows.dtype.itemsize / 4 + codes)
+
+
+def centre_of(values: Array) -> Array:
+    """A point amid the rows. Where it lies affects rounding only, so a few rows decide."""
+    few = to_numpy(values[evenly(len(values), 31)])
+    return like(np.sort(few, axis=0)[len(few) // 2], values)
+
+
+def cloud_for(values: Array, unit: Array, use: Use, *, sharp: bool) -> Cloud:
+    """`values` in multiples of `unit`, in the cheapest precision that cannot matter to `use`.
+
+    A `sharp` kernel has a corner at distance 0, where it magnifies rounding errors.
+    """
+    coordinates = values - centre_of(values)
+    coordinates /= like(unit, values)
+    norms = to_numpy(squared_norms(coordinates))
+    reach = float(norms.max()) * 2**use.squarings
+    if not reach < 1e300:
+        raise InputError("Some values lie more than 1e150 bandwidths from the rest. Mend or rescale them.")
+    if use.ranking and len(norms) > _FLOAT32_ROWS and not is_tensor(values) and _fits_float32(norms, reach):
+        rounded = coordinates.astype(np.float32)
+        # The errors of copied rows add up instead of averaging out, and they break ties between draws.
+        if not heavily_tied(rounded):
+            coordinates = rounded
+    # A product's error in a squared distance is about `reach` roundings.
+    return Cloud.of(coordinates, mend=sharp or reach > 500)
+
+
+def _fits_float32(norms: Floats, reach: float) -> bool:
+    """Whether coordinates keep 1e-4 of the narrowest bandwidth, and kernel values differ well enough."""
+    return reach < 1e7 and float(np.median(norms[evenly(len(norms), 255)])) > 1e-2
+
+
+def all_separations(points: RadialPoints) -> Floats:
+    return to_numpy(points.separation(points))
+
+
+def median_separation(points: RadialPoints) -> float:
+    """The median of the distances between `points` that are not 0, or 0 if there is none."""
+    apart = all_separations(points)[~np.tri(len(points), dtype=bool)]
+    apart = apart[apart > 0]
+    if not len(apart):
+        return 0.0
+    apart.partition(len(apart) // 2)
+    middle = np.array([apart[: (len(apart) + 1) // 2].max(), apart[len(apart) // 2]])
+    return float(np.mean(middle if points.manhattan else np.sqrt(middle)))

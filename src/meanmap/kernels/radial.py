@@ -1,0 +1,185 @@
+"""Kernels that are a profile of the distance between two rows."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from meanmap.data.pilot import pilot
+from meanmap.data.sample import Sample
+from meanmap.errors import InputError, check_choice, check_positive
+from meanmap.kernels.base import EXACT, Kernel, Points, Use
+from meanmap.kernels.geometry import MEDIAN_ROWS, RadialPoints, cloud_for, median_separation
+from meanmap.primitives.arrays import Array, Ints, to_numpy
+from meanmap.primitives.distances import squared_norms
+from meanmap.primitives.loops import decay, root
+
+
+@dataclass(frozen=True)
+class Radial(Kernel):
+    """A profile of distance/bandwidth. A bandwidth of None is the median distance between rows."""
+
+    bandwidth: float | None = None
+    sharp: ClassVar[bool] = False
+    """Whether the profile has a corner at distance 0."""
+
+    def __post_init__(self) -> None:
+        if self.bandwidth is not None:
+            check_positive("bandwidth", self.bandwidth)
+
+    @property
+    def characteristic(self) -> bool | None:
+        return True
+
+    @abstractmethod
+    def profile(self, squared: Array) -> Array:
+        """The kernel at these squared distances, which it may overwrite."""
+
+    def coordinates(self, sample: Sample) -> Array:
+        return sample.numbers(type(self).__name__)
+
+    def points(self, sample: Sample, use: Use = EXACT) -> RadialPoints:
+        return RadialPoints(
+            cloud_for(self.coordinates(sample), self.bandwidth, use, sharp=self.sharp), self.profile
+        )
+
+    def adapt(self, sample: Sample) -> Self:
+        return self if self.bandwidth is not None else replace(self, bandwidth=self.median_distance(sample))
+
+    def median_distance(self, sample: Sample, rows: int = MEDIAN_ROWS) -> float:
+        """The median distance between unequal rows, or 1 if all rows are equal."""
+        few = pilot(sample, rows)
+        if len(few) < len(sample) and (few.host == few.host[0]).all():
+            others = np.flatnonzero((sample.host != few.host[0]).any(axis=1))
+            ends = sample.content_order[len(sample) // 2]
+            few = pilot(sample.take(np.append(others, ends)), rows)
+        # Any unit near the data's own keeps the squares of tiny and huge values in range.
+        unit = 2.0 ** np.frexp(np.ptp(to_numpy(self.coordinates(few)), axis=0).max(initial=0))[1]
+        points = replace(self, bandwidth=unit).points(few)
+        return median_separation(replace(points, cloud=replace(points.cloud, mend=True))) * float(unit) or 1.0
+
+    def notes(self, sample: Sample) -> list[str]:
+        if self.bandwidth is None:
+            return [f"The bandwidth of the {type(self).__name__} kernel is the median distance between rows."]
+        bandwidth = float(to_numpy(self.bandwidth))
+        rough = self.median_distance(sample, 64)
+        if bandwidth / 1e6 < rough < 10 * bandwidth:
+            return []
+        few = pilot(sample, MEDIAN_ROWS)
+        if (few.host == few.host[0]).all():
+            return []
+        fitting = f"A bandwidth near {self.median_distance(sample):.3g}, the median distance, would fit."
+        if rough < bandwidth:
+            return [f"A bandwidth of {bandwidth:.3g} makes all rows look alike. {fitting}"]
+        points = self.points(few)
+        gram = to_numpy(points.gram(points))
+        if (gram[gram < 1] > 1e-3).sum() > len(few) / 10:
+            return []
+        return [f"A bandwidth of {bandwidth:.3g} leaves almost every pair of rows unrelated. {fitting}"]
+
+
+@dataclass(frozen=True)
+class Gaussian(Radial):
+    """exp(−r²/2h²)."""
+
+    def profile(self, squared: Array) -> Array:
+        return decay(squared, 0.5)
+
+
+@dataclass(frozen=True)
+class Laplace(Radial):
+    """exp(−r/h), with r the Euclidean or the Manhattan distance."""
+
+    metric: Literal["euclidean", "manhattan"] = "euclidean"
+    sharp = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("metric", self.metric, ("euclidean", "manhattan"))
+
+    def profile(self, squared: Array) -> Array:
+        return decay(root(squared))
+
+    def points(self, sample: Sample, use: Use = EXACT) -> RadialPoints:
+        points = super().points(sample, use)
+        return replace(points, profile=decay, manhattan=True) if self.metric == "manhattan" else points
+
+
+@dataclass(frozen=True)
+class Matern(Radial):
+    """The Matérn kernel of smoothness ν = 1/2, 3/2 or 5/2: a polynomial in s = √(2ν)·r/h, times exp(−s)."""
+
+    nu: float = 1.5
+    sharp = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.nu not in (0.5, 1.5, 2.5):
+            raise InputError(f"nu must be 0.5, 1.5 or 2.5, not {self.nu!r}. Gaussian is the smoother limit.")
+
+    def profile(self, squared: Array) -> Array:
+        s = root(squared) * math.sqrt(2 * self.nu)
+        if self.nu == 0.5:
+            return decay(s)
+        # The polynomial must not outgrow the floor at which `decay` stops.
+        capped = s.clip(0, 60)
+        return (1 + capped if self.nu == 1.5 else 1 + capped * (1 + capped / 3)) * decay(s)
+
+
+@dataclass(frozen=True)
+class InverseMultiquadric(Radial):
+    """(1 + r²/h²)^−exponent."""
+
+    exponent: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("exponent", self.exponent)
+
+    def profile(self, squared: Array) -> Array:
+        squared += 1
+        return 1 / root(squared) if self.exponent == 0.5 else squared**-self.exponent
+
+
+@dataclass(frozen=True)
+class Energy(Kernel):
+    """‖a‖ + ‖b‖ − ‖a − b‖. Its MMD² is the energy distance, and its HSIC the squared distance covariance."""
+
+    @property
+    def characteristic(self) -> bool | None:
+        return True
+
+    def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        values = sample.numbers("Energy")
+        distances = RadialPoints(cloud_for(values, 1.0, use, sharp=True), _minus_root)
+        return distances if use.contrast else _AnchoredPoints(distances, root(squared_norms(values)))
+
+
+def _minus_root(squared: Array) -> Array:
+    return -root(squared)
+
+
+@dataclass(frozen=True)
+class _AnchoredPoints(Points):
+    distances: RadialPoints
+    norms: Array
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return replace(self, distances=self.distances[rows], norms=self.norms[rows])
+
+    def gram(self, other: Self) -> Array:
+        return self.distances.gram(other.distances) + self.norms[:, None] + other.norms
+
+    def diagonal(self) -> Array:
+        return 2 * self.norms
+
+    @property
+    def cost(self) -> float:
+        return self.distances.cost + 1

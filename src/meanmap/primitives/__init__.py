@@ -1,0 +1,1 @@
+"""Distances between blocks and fast element-wise loops, for any array library."""

@@ -1,0 +1,37 @@
+"""The little that NumPy arrays and PyTorch tensors do not share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, is_torch_array
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+"""A NumPy array or a PyTorch tensor."""
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+
+
+def is_tensor(value: object) -> bool:
+    return bool(is_torch_array(value))
+
+
+def namespace(array: Array) -> Any:
+    return array_namespace(array) if is_tensor(array) else np
+
+
+def to_numpy(array: Array) -> NDArray[Any]:
+    """The values on the host, cut off from any gradient."""
+    return np.asarray(array.detach().cpu() if is_tensor(array) else array)
+
+
+def like(values: Any, model: Array) -> Array:
+    """`values` in the library, device and precision of `model`. A tensor keeps its gradient."""
+    if not is_tensor(model):
+        return to_numpy(values).astype(model.dtype, copy=False)
+    return values.to(model) if is_tensor(values) else model.new_tensor(np.ascontiguousarray(values))
+
+
+def widen(array: Array) -> Array:
+    """`array` in float64, in which every long sum is kept."""
+    return array.double() if is_tensor(array) else array.astype(np.float64, copy=False)

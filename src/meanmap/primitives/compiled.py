@@ -1,0 +1,87 @@
+"""All compiled code: serial loops that release the GIL. `loops.py` gives the NumPy meaning of each."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+import numpy as np
+
+from meanmap.primitives.arrays import Floats, Ints
+
+
+def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+    # No reassociation: equal inputs must give equal outputs wherever they stand in a tile.
+    options: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "nsz", "nnan"}, "error_model": "numpy"}
+    try:
+        return cast(Callable[..., None], numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no folder is writable
+        return cast(Callable[..., None], numba.njit(**options)(function))
+
+
+@_compiled
+def decay32(flat: Floats, rate: np.float32) -> None:
+    """exp(-rate·v) as 2^whole · 2^part, with the Taylor series of 2^part on [-1/2, 1/2]."""
+    f = np.float32
+    slope = f(-rate * 1.4426950408889634)
+    for i in range(flat.size):
+        power = max(min(flat[i] * slope, f(0)), f(-60))
+        whole = np.rint(power)
+        part = power - whole
+        series = f(1.5403530393381608e-4) + part * f(1.5252733804059838e-5)
+        series = f(9.618129107628477e-3) + part * (f(1.3333558146428443e-3) + part * series)
+        series = f(0.2402265069591007) + part * (f(5.550410866482158e-2) + part * series)
+        series = f(1) + part * (f(0.6931471805599453) + part * series)
+        flat[i] = series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@_compiled
+def decay64(flat: Floats, rate: float) -> None:
+    """exp(-rate·v) as 2^whole · e^part, with the Taylor series of e^part on [-ln 2/2, ln 2/2]."""
+    for i in range(flat.size):
+        power = max(min(-rate * flat[i], 0.0), -340.0)
+        whole = np.rint(power * 1.4426950408889634)
+        part = power - whole * 0.6931471803691238 - whole * 1.9082149292705877e-10
+        series = 1 / 3628800 + part * (1 / 39916800 + part * (1 / 479001600))
+        series = 1 / 5040 + part * (1 / 40320 + part * (1 / 362880 + part * series))
+        series = 1 / 24 + part * (1 / 120 + part * (1 / 720 + part * series))
+        series = 1 + part * (1 + part * (1 / 2 + part * (1 / 6 + part * series)))
+        flat[i] = series * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+
+
+@_compiled
+def differences(a: Floats, columns: Floats, absolute: bool, out: Floats) -> None:
+    """Add to `out` the squared or absolute differences between rows of `a` and columns of `columns`."""
+    width, count = columns.shape
+    for i in range(a.shape[0]):
+        row = out[i]
+        row[:] = 0
+        done = 0
+        while not absolute and done + 4 <= width:  # four columns a sweep keep the sum in a register
+            a0, a1, a2, a3 = a[i, done], a[i, done + 1], a[i, done + 2], a[i, done + 3]
+            b0, b1, b2, b3 = columns[done], columns[done + 1], columns[done + 2], columns[done + 3]
+            for j in range(count):
+                d0, d1, d2, d3 = a0 - b0[j], a1 - b1[j], a2 - b2[j], a3 - b3[j]
+                row[j] = row[j] + d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3
+            done += 4
+        for k in range(done, width):
+            value, column = a[i, k], columns[k]
+            for j in range(count):
+                gap = value - column[j]
+                row[j] += abs(gap) if absolute else gap * gap
+
+
+@_compiled
+def run_sums(tile: Floats, edges: Ints, floor: Any, out: Floats) -> None:
+    """out[p, r] = the sum of tile^(2^p) over the rows of run r. Overwrites `tile`."""
+    powers, runs, count = out.shape
+    for run in range(runs):
+        for i in range(edges[run], edges[run + 1]):
+            row, total = tile[i], out[0, run]
+            for j in range(count):
+                total[j] += row[j]
+            for power in range(1, powers):
+                total = out[power, run]
+                for j in range(count):
+                    value = max(row[j], floor)
+                    row[j] = value * value
+                    total[j] += value * value

@@ -1,0 +1,66 @@
+"""Squared Euclidean distances between blocks of rows, as accurate as their use needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meanmap.primitives.arrays import Array, Ints, is_tensor, namespace
+from meanmap.primitives.loops import differences, runs_compiled
+
+# Up to this many columns, compiled direct differences are as fast as a matrix product.
+_DIRECT_WIDTH = 12
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Centred points, each followed by its squared norm and a 1, so that one product gives distances.
+
+    The product loses the digits of pairs that are much closer to each other than to the centre.
+    With `mend`, those pairs are computed again from their differences, and equal rows are at exactly 0.
+    """
+
+    rows: Array
+    mend: bool
+
+    @classmethod
+    def of(cls, coordinates: Array, *, mend: bool) -> Cloud:
+        xp = namespace(coordinates)
+        norms = squared_norms(coordinates)[:, None]
+        return cls(xp.concat([coordinates, norms, xp.ones_like(norms)], axis=1), mend)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice | Ints) -> Cloud:
+        return Cloud(self.rows[rows], self.mend)
+
+    @property
+    def coordinates(self) -> Array:
+        return self.rows[:, :-2]
+
+    def squared_distances(self, other: Cloud) -> Array:
+        a, b = self.coordinates, other.coordinates
+        if a.shape[1] <= (_DIRECT_WIDTH if runs_compiled(a) else 1):
+            return differences(a, b)
+        xp = namespace(a)
+        norms = self.rows[:, -2:-1]
+        tile = xp.concat([-2 * a, self.rows[:, -1:], norms], axis=1) @ other.rows.T
+        if not self.mend:
+            return tile
+        close = tile < norms * (2.0**-5 if a.dtype.itemsize == 4 else 2.0**-9)
+        if not close.any():
+            return tile
+        if not is_tensor(a) and np.count_nonzero(close) > close.size // 16:
+            return differences(a, b)
+        i, j = xp.nonzero(close)
+        step = max(1, 2**20 // a.shape[1])
+        for start in range(0, len(i), step):
+            rows, columns = i[start : start + step], j[start : start + step]
+            tile[rows, columns] = squared_norms(a[rows] - b[columns])
+        return tile
+
+
+def squared_norms(rows: Array) -> Array:
+    return (rows * rows).sum(1) if is_tensor(rows) else np.einsum("ij,ij->i", rows, rows)

@@ -1,0 +1,1 @@
+"""Plain records as text, plots and HTML."""

@@ -1,0 +1,1 @@
+"""Functions and operators in a kernel's space."""
