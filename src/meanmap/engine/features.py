@@ -1,0 +1,63 @@
+"""Explicit features whose inner products approximate a kernel."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from meanmap.data.pilot import pilot
+from meanmap.data.pooling import pool
+from meanmap.data.sample import Sample
+from meanmap.kernels.base import EXACT, Kernel, Use
+from meanmap.primitives.arrays import Floats, to_numpy
+
+APPROXIMATIONS = (None, "auto", "nystrom", "fourier")
+MOST_RANK = 8192
+
+
+class FeatureMap(ABC):
+    """Features `raw(rows) @ mixing`. Sums of raw features can be mixed afterwards, which costs nothing."""
+
+    @abstractmethod
+    def raw(self, sample: Sample, use: Use = EXACT) -> Floats:
+        """A new matrix with one row for each row of `sample`."""
+
+    @property
+    @abstractmethod
+    def mixing(self) -> Floats:
+        """(raw features, rank)."""
+
+    def __call__(self, sample: Sample) -> Floats:
+        return self.raw(sample) @ self.mixing
+
+
+@dataclass(frozen=True)
+class Nystrom(FeatureMap):
+    """The projection of k(·, row) on the span of a few landmarks, in an orthonormal basis of that span."""
+
+    kernel: Kernel
+    landmarks: Sample
+
+    @classmethod
+    def of(cls, kernel: Kernel, sample: Sample, rank: int) -> Nystrom:
+        """For an adapted kernel. The landmarks depend on the content of the rows alone."""
+        return cls(kernel, pilot(sample, rank))
+
+    def raw(self, sample: Sample, use: Use = EXACT) -> Floats:
+        count = len(self.landmarks)
+        points = self.kernel.points(pool([self.landmarks, sample]), use)
+        return to_numpy(points[count:].gram(points[:count]))
+
+    @cached_property
+    def mixing(self) -> Floats:
+        return inverse_root(self.raw(self.landmarks))
+
+
+def inverse_root(gram: Floats, cutoff: float = 1e-9) -> Floats:
+    """W with Wᵀ·gram·W = I, strongest direction first, without eigenvalues below `cutoff` of the largest."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = np.flatnonzero(values > cutoff * max(values[-1], 0))[::-1]
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
