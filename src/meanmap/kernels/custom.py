@@ -1,6 +1,6 @@
 """Kernels that the user computes: a stored Gram matrix, or a function of two blocks of rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -11,10 +11,21 @@ from meanmap.data.missing import refuse_missing
 from meanmap.data.pilot import evenly, pilot
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError, InputTypeError
+from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, namespace, to_numpy
 
 KernelLike: TypeAlias = Kernel | Callable[[Any, Any], Any]
+KernelChoice: TypeAlias = KernelLike | Sequence[KernelLike | None] | None
+
+
+def kernels_for(kernel: KernelChoice, count: int) -> list[Kernel]:
+    """A kernel for each of `count` variables, from one for all or one for each. None is automatic."""
+    chosen: list[Any] = list(kernel) if isinstance(kernel, list | tuple) else [kernel] * count
+    if len(chosen) != count:
+        wanted = "one kernel" if count == 1 else f"one kernel, or one for each of the {count} variables"
+        raise InputError(f"kernel must be {wanted}, not a sequence of {len(chosen)}.")
+    return [Automatic() if each is None else as_kernel(each) for each in chosen]
 
 
 def as_kernel(kernel: KernelLike) -> Kernel:

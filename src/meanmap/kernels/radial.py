@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from meanmap.data.sample import Sample
 from meanmap.errors import InputError, check_choice, check_positive
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.kernels.geometry import MEDIAN_ROWS, RadialPoints, cloud_for, median_separation
-from meanmap.primitives.arrays import Array, Ints, to_numpy
+from meanmap.kernels.stationary import Stationary, frequency_rows
+from meanmap.primitives.arrays import Array, Floats, Ints, to_numpy
 from meanmap.primitives.distances import squared_norms
 from meanmap.primitives.loops import decay, root
 
 
 @dataclass(frozen=True)
-class Radial(Kernel):
+class Radial(Stationary):
     """A profile of distance/bandwidth. A bandwidth of None is the median distance between rows."""
 
     bandwidth: float | None = None
@@ -38,6 +39,26 @@ class Radial(Kernel):
     @abstractmethod
     def profile(self, squared: Array) -> Array:
         """The kernel at these squared distances, which it may overwrite."""
+
+    @abstractmethod
+    def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
+        """Draws from the spectral measure at a bandwidth of 1."""
+
+    @abstractmethod
+    def _unit_density(self, omega: Floats) -> Floats:
+        """The spectral density at a bandwidth of 1."""
+
+    def draw_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
+        return self._unit_frequencies(count, width, rng) / known_bandwidth(self.bandwidth)
+
+    def spectral_density(self, frequencies: Any) -> Floats:
+        """λ(ω), with k(a, b) = ∫ exp(iω·(a − b)) λ(ω) dω, at a vector of ω on a line or at rows of ω.
+
+        >>> Laplace(1.0).spectral_density([0.0]) * np.pi
+        array([1.])
+        """
+        omega, bandwidth = frequency_rows(frequencies), known_bandwidth(self.bandwidth)
+        return self._unit_density(omega * bandwidth) * bandwidth ** omega.shape[1]
 
     def coordinates(self, sample: Sample) -> Array:
         return sample.numbers(type(self).__name__)
@@ -82,12 +103,34 @@ class Radial(Kernel):
         return [f"A bandwidth of {bandwidth:.3g} leaves almost every pair of rows unrelated. {fitting}"]
 
 
+def known_bandwidth(bandwidth: float | None) -> float:
+    if bandwidth is None:
+        raise InputError("This kernel has no bandwidth yet. Give it one, or use kernel.fit(data).")
+    return float(to_numpy(bandwidth))
+
+
+def _student_draws(freedom: float, count: int, width: int, rng: np.random.Generator) -> Floats:
+    return rng.standard_normal((count, width)) / np.sqrt(rng.chisquare(freedom, (count, 1)) / freedom)
+
+
+def _student_density(freedom: float, omega: Floats) -> Floats:
+    half = omega.shape[1] / 2
+    level = math.lgamma(freedom / 2 + half) - math.lgamma(freedom / 2) - half * math.log(freedom * math.pi)
+    return np.asarray(np.exp(level - (freedom / 2 + half) * np.log1p(squared_norms(omega) / freedom)))
+
+
 @dataclass(frozen=True)
 class Gaussian(Radial):
     """exp(−r²/2h²)."""
 
     def profile(self, squared: Array) -> Array:
         return decay(squared, 0.5)
+
+    def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
+        return rng.standard_normal((count, width))
+
+    def _unit_density(self, omega: Floats) -> Floats:
+        return np.asarray(np.exp(-(squared_norms(omega) + omega.shape[1] * math.log(2 * math.pi)) / 2))
 
 
 @dataclass(frozen=True)
@@ -107,6 +150,16 @@ class Laplace(Radial):
     def points(self, sample: Sample, use: Use = EXACT) -> RadialPoints:
         points = super().points(sample, use)
         return replace(points, profile=decay, manhattan=True) if self.metric == "manhattan" else points
+
+    def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
+        if self.metric == "manhattan":
+            return rng.standard_cauchy((count, width))
+        return _student_draws(1, count, width, rng)
+
+    def _unit_density(self, omega: Floats) -> Floats:
+        if self.metric == "manhattan":
+            return np.asarray(np.prod([_student_density(1, column[:, None]) for column in omega.T], axis=0))
+        return _student_density(1, omega)
 
 
 @dataclass(frozen=True)
@@ -129,6 +182,12 @@ class Matern(Radial):
         capped = s.clip(0, 60)
         return (1 + capped if self.nu == 1.5 else 1 + capped * (1 + capped / 3)) * decay(s)
 
+    def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
+        return _student_draws(2 * self.nu, count, width, rng)
+
+    def _unit_density(self, omega: Floats) -> Floats:
+        return _student_density(2 * self.nu, omega)
+
 
 @dataclass(frozen=True)
 class InverseMultiquadric(Radial):
@@ -143,6 +202,19 @@ class InverseMultiquadric(Radial):
     def profile(self, squared: Array) -> Array:
         squared += 1
         return 1 / root(squared) if self.exponent == 0.5 else squared**-self.exponent
+
+    def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
+        # The kernel is the mean of exp(−g·r²) over g from a gamma law.
+        return rng.standard_normal((count, width)) * np.sqrt(2 * rng.gamma(self.exponent, size=(count, 1)))
+
+    def _unit_density(self, omega: Floats) -> Floats:
+        from scipy.special import kv
+
+        half, size = omega.shape[1] / 2, np.sqrt(squared_norms(omega))
+        order = self.exponent - half
+        bessel = np.full(len(size), math.gamma(order) if order > 0 else np.inf)
+        bessel[size > 0] = 2 * (size[size > 0] / 2) ** order * kv(order, size[size > 0])
+        return np.asarray(bessel / math.gamma(self.exponent) / (4 * math.pi) ** half)
 
 
 @dataclass(frozen=True)
