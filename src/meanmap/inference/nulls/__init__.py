@@ -1,0 +1,1 @@
+"""The distribution of a statistic when there is nothing to find."""

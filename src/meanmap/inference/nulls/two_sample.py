@@ -1,0 +1,62 @@
+"""Approximate nulls of the unbiased MMD²."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from meanmap.engine.moments import Invariants, invariants, leading_eigenvalues
+from meanmap.engine.pieces import piece_sums
+from meanmap.errors import InputError, check_choice
+from meanmap.inference.nulls import curves
+from meanmap.inference.nulls.cumulants import permutation_cumulants
+from meanmap.inference.nulls.curves import Null
+from meanmap.kernels.base import Points
+
+
+def two_sample_null(method: str, points: Points, sizes: tuple[int, ...]) -> Null:
+    """The null of the unbiased MMD² between consecutive samples of `sizes` rows.
+
+    For more than two, the statistic is the mean of the pairwise MMD², weighted by the products of the sizes.
+    """
+    check_choice("method", method, curves.METHODS)
+    if min(sizes) < 2:
+        raise InputError(f"method={method!r} needs at least 2 rows in each sample.")
+    kernel = invariants(points, third=method != "gamma")
+    cumulants = permutation_cumulants(kernel, label_invariants(sizes))
+    if method == "pearson" or not cumulants.variance:
+        return curves.pearson(cumulants)
+    if method == "gamma":
+        return _gamma(points, sizes, kernel)
+    n = len(points)
+    values = (leading_eigenvalues(points) - kernel.trace / (n - 1)) * n / _pairs(sizes) / (n - 1)
+    return curves.spectral(cumulants, np.tile(values, len(sizes) - 1))
+
+
+def label_invariants(sizes: tuple[int, ...]) -> Invariants:
+    """Those of the matrix W for which the unbiased MMD² is ⟨W, K⟩. It is U-centred as it stands."""
+    counts, n, pairs = np.array(sizes, float), sum(sizes), _pairs(sizes)
+    within, inner = (n - counts) / (counts - 1) / pairs, counts * (counts - 1)
+    return Invariants(
+        n,
+        squares=float(inner @ within**2 + 2 / pairs),
+        cubes=float(inner @ within**3 - 2 / pairs**2),
+        triangles=float((len(sizes) - 1) * (n / pairs) ** 3 - (counts - 1) @ within**3),
+    )
+
+
+def _pairs(sizes: tuple[int, ...]) -> float:
+    """How many pairs of rows lie in different samples."""
+    return float(sum(sizes) ** 2 - sum(int(size) ** 2 for size in sizes)) / 2
+
+
+def _gamma(points: Points, sizes: tuple[int, ...], kernel: Invariants) -> Null:
+    """The gamma law of the biased statistic, moved down by what that exceeds the unbiased one in the data."""
+    counts, n, contrasts = np.array(sizes, float), len(points), len(sizes) - 1
+    # The biased statistic is n/pairs times ⟨P, K⟩, where P projects on the contrasts between samples.
+    diagonal_squares = float(counts @ (1 / counts - len(sizes) / n) ** 2)
+    labels = Invariants(n, trace=contrasts, diagonal_squares=diagonal_squares)
+    labels = replace(labels, squares=contrasts - labels.centred_squares)
+    biased = permutation_cumulants(kernel, labels).times(n / _pairs(sizes))
+    between, own = piece_sums(points, np.cumsum([0, *sizes]))
+    variances = own / counts - between.diagonal() / (counts * (counts - 1))
+    return curves.gamma(biased.mean, biased.variance, -float((n - counts) @ variances) / _pairs(sizes))
