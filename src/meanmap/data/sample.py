@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from meanmap.data.fingerprints import fingerprint
 from meanmap.errors import InputError, InputTypeError, listing
 from meanmap.primitives.arrays import Array, Floats, Ints, to_numpy
 
@@ -141,7 +142,10 @@ def _projection(sample: Sample) -> Floats:
         for j in sample.levels:
             codes = np.nan_to_num(values[:, j] + 1).astype(np.intp)
             # A level stands for its count. Its code, scrambled, only separates levels of equal count.
-            values[:, j] = np.bincount(codes)[codes] + 1e-4 * np.sin(codes.astype(float) ** 2)
+            # An object's code is only its row number, which tells its sample: its content stands for it.
+            objects = sample.kind(j) == "object"
+            keys = list(map(fingerprint, sample.column(j))) if objects else np.bincount(codes)[codes]
+            values[:, j] = 1e-4 * np.sin(codes.astype(float) ** 2) + keys
         sample = Sample(values, sample.names)
     return project(sample.host, *sample.extremes)
 

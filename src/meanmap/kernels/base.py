@@ -60,6 +60,8 @@ class Kernel(ABC):
     """A similarity between rows. `k(a, b)` is the Gram block, and kernels add and multiply."""
 
     accepts_missing: ClassVar[bool] = False
+    anchored: ClassVar[bool] = False
+    """Whether k(0, ·) is 0."""
 
     @property
     def characteristic(self) -> bool | None:
@@ -178,8 +180,16 @@ class Sum(_Combination):
     def characteristic(self) -> bool | None:
         if len(self.parts) == 1:
             return self.parts[0].characteristic
-        # Terms on separate columns see each of those alone, and never how they go together.
-        return any(part.characteristic and not _restricted(part) for part in self.parts) or None
+        whole = [part for part in self.parts if _columns_of(part) == _columns_of(self)]
+        if not whole:
+            return False
+        return any(part.characteristic for part in whole) or None
+
+    @property
+    def blind_spot(self) -> str:
+        if len(self.parts) == 1:
+            return self.parts[0].blind_spot
+        return "how the columns of different terms go together, which a product of kernels would see"
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         return _CombinedPoints(
@@ -195,7 +205,8 @@ class Sum(_Combination):
 class Product(_Combination):
     @property
     def characteristic(self) -> bool | None:
-        return all(part.characteristic for part in self.parts) or None
+        # Energy is 0 at the origin, where it would blind the other factors.
+        return all(part.characteristic and _never_zero(part) for part in self.parts) or None
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         factors = tuple(part.points(sample, replace(use, contrast=False)) for part in self.parts)
@@ -205,8 +216,20 @@ class Product(_Combination):
         return " * ".join(map(repr, self.parts))
 
 
-def _restricted(kernel: Kernel) -> bool:
-    return isinstance(kernel, OnColumns) or any(map(_restricted, getattr(kernel, "parts", ())))
+def _columns_of(kernel: Kernel) -> set[Name] | None:
+    """The columns that `kernel` is restricted to, or None if it reads all."""
+    if isinstance(kernel, OnColumns):
+        return _columns_of(kernel.kernel) or set(kernel.columns)
+    if not isinstance(kernel, _Combination):
+        return None
+    each = [_columns_of(part) for part in kernel.parts]
+    return None if None in each else {name for names in each for name in names or ()}
+
+
+def _never_zero(kernel: Kernel) -> bool:
+    if isinstance(kernel, OnColumns):
+        return _never_zero(kernel.kernel)
+    return all(map(_never_zero, kernel.parts)) if isinstance(kernel, _Combination) else not kernel.anchored
 
 
 @dataclass(frozen=True)

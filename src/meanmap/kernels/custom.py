@@ -8,7 +8,7 @@ import numpy as np
 
 from meanmap.data.door import as_sample
 from meanmap.data.missing import refuse_missing
-from meanmap.data.pilot import evenly, pilot
+from meanmap.data.pilot import evenly
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError, InputTypeError
 from meanmap.kernels.automatic import Automatic
@@ -96,9 +96,7 @@ class Custom(Kernel):
     function: Callable[[Any, Any], Any]
 
     def adapt(self, sample: Sample) -> Kernel:
-        points = self.points(
-            sample.take(evenly(len(sample), 32)) if is_tensor(sample.values) else pilot(sample, 32)
-        )
+        points = self.points(sample.take(evenly(len(sample), 32)))
         _check_gram(to_numpy(points.gram(points)), "The kernel function's result")
         return self
 

@@ -221,6 +221,8 @@ class InverseMultiquadric(Radial):
 class Energy(Kernel):
     """‖a‖ + ‖b‖ − ‖a − b‖. Its MMD² is the energy distance, and its HSIC the squared distance covariance."""
 
+    anchored = True
+
     @property
     def characteristic(self) -> bool | None:
         return True

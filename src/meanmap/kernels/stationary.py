@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from meanmap.data.sample import Sample
 from meanmap.errors import InputError
-from meanmap.kernels.base import Kernel
+from meanmap.kernels.base import Kernel, Points, Product, Use
 from meanmap.primitives.arrays import Floats
 
 
@@ -28,3 +29,8 @@ def frequency_rows(frequencies: Any) -> Floats:
     if omega.ndim > 2 or not np.isfinite(omega).all():
         raise InputError("frequencies must be finite: a vector on a line, or a matrix with one in each row.")
     return omega[:, None] if omega.ndim == 1 else omega
+
+
+def column_by_column(kernel: Kernel, sample: Sample, use: Use) -> Points:
+    """The rows of `sample` for the product of `kernel` on each single column."""
+    return Product(tuple(kernel.on(name) for name in sample.names)).points(sample, use)
