@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.sample import Kind
-from meanmap.errors import InputError, InputTypeError
+from meanmap.data.numerals import IN_MEMORY, are_codes, spelled_numbers, stray_word
+from meanmap.data.sample import Kind, Sample
+from meanmap.data.spellings import is_blank, parse_number
+from meanmap.errors import InputTypeError
 from meanmap.primitives.arrays import Floats
 
 _NUMBERS = (Real, Decimal, np.bool_)
@@ -28,6 +30,20 @@ class Column:
     levels: NDArray[np.object_] | None = None
 
 
+def with_column(sample: Sample, position: int, column: Column) -> Sample:
+    """A copy of `sample` in which `column` stands at `position`."""
+    values = sample.host.copy()
+    values[:, position] = column.values
+    levels = {**sample.levels, position: column.levels}
+    kinds = {**sample.kinds, position: column.kind}
+    return replace(
+        sample,
+        values=values,
+        levels={j: own for j, own in levels.items() if own is not None},
+        kinds={j: kind for j, kind in kinds.items() if kind != "number"},
+    )
+
+
 def object_array(items: Collection[Any]) -> NDArray[np.object_]:
     """A vector of the items themselves, even where they are sequences."""
     return np.fromiter(items, dtype=object, count=len(items))
@@ -36,12 +52,16 @@ def object_array(items: Collection[Any]) -> NDArray[np.object_]:
 def is_missing(cell: object) -> bool:
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return True
-    return isinstance(cell, float | np.floating | Decimal | np.datetime64) and bool(cell != cell)
+    return isinstance(cell, float | np.floating | Decimal | np.datetime64 | np.timedelta64) and bool(
+        cell != cell
+    )
 
 
 def sorted_levels(levels: Iterable[Any]) -> NDArray[np.object_]:
     """Distinct levels in an order that does not depend on the order of the rows."""
     distinct = set(levels)
+    if all(isinstance(level, str) and level.isdecimal() for level in distinct):
+        return object_array(sorted(distinct, key=lambda digits: (len(digits), digits)))
     numeric = all(isinstance(level, _NUMBERS) for level in distinct)
     return object_array(sorted(distinct) if numeric else sorted(distinct, key=str))
 
@@ -65,7 +85,7 @@ def read_column(cells: NDArray[Any], where: str) -> Column:
     if family == "m":
         return Column(cells / np.timedelta64(1, "s"))
     if family in "UST":
-        return coded(cells.tolist(), "text")
+        return _read_objects(cells.tolist(), where)
     if family == "O":
         return _read_objects(cells.tolist(), where)
     raise InputTypeError(f"{where} has the type {cells.dtype}. Convert it to real numbers or text.")
@@ -73,7 +93,7 @@ def read_column(cells: NDArray[Any], where: str) -> Column:
 
 def _read_objects(cells: list[Any], where: str) -> Column:
     if set(map(type, cells)) <= {str, type(None)} and any(cell is not None for cell in cells):
-        return coded(cells, "text")
+        return _read_text(cells, where)
     cells = [None if is_missing(cell) else cell for cell in cells]
     types = set(map(type, cells)) - {type(None)}
 
@@ -84,19 +104,39 @@ def _read_objects(cells: list[Any], where: str) -> Column:
         return read_column(np.array(cells, dtype="timedelta64[us]"), where)
     if all_are(_NUMBERS):
         return Column(np.array([np.nan if cell is None else float(cell) for cell in cells]))
+    if all_are((str,)):
+        return _read_text(cells, where)
     if all_are(_TEXT):
         return coded(cells, "text")
+    if all_are((datetime.time,)):
+        return Column(np.array([np.nan if cell is None else _seconds(cell) for cell in cells]))
     if all_are(_DATES):
         return read_column(np.array([_naive(cell) for cell in cells], dtype="datetime64[us]"), where)
     if all_are(_NUMBERS + _TEXT):
-        row = next(i for i, cell in enumerate(cells) if isinstance(cell, _TEXT))
-        raise InputError(
-            f"{where} mixes numbers with text, such as {cells[row]!r} in row {row}. Mend those cells, or"
-            " declare the column categorical."
-        )
+        return _read_mixed(cells, where)
     present = np.array([cell is not None for cell in cells])
     objects = object_array([cell for cell in cells if cell is not None])
     return Column(np.where(present, np.cumsum(present) - 1.0, np.nan), "object", objects)
+
+
+def _read_text(cells: list[str | None], where: str) -> Column:
+    column = coded(cells, "text")
+    assert column.levels is not None
+    numbers = spelled_numbers(column.levels, column.values, where)
+    return column if numbers is None or are_codes(column.levels) else Column(numbers)
+
+
+def _read_mixed(cells: list[Any], where: str) -> Column:
+    """Numbers beside text, which must spell numbers too, or missing ones."""
+    texts = {cell: parse_number(str(cell)) for cell in cells if isinstance(cell, _TEXT)}
+    if words := {text for text, number in texts.items() if np.isnan(number) and not is_blank(str(text))}:
+        row = next(row for row, cell in enumerate(cells) if cell in words)
+        raise stray_word(where, cells[row], row, IN_MEMORY)
+    return Column(np.array([np.nan if cell is None else float(texts.get(cell, cell)) for cell in cells]))
+
+
+def _seconds(time: datetime.time) -> float:
+    return 3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6
 
 
 def _naive(moment: Any) -> Any:

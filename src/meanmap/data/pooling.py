@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.columns import sorted_levels
+from meanmap.data.columns import Column, sorted_levels, with_column
+from meanmap.data.numerals import spelled_numbers
 from meanmap.data.sample import Kind, Sample
+from meanmap.data.spellings import respelled
 from meanmap.errors import InputError, listing
 from meanmap.primitives.arrays import Floats, is_tensor, like, namespace
 
@@ -17,7 +19,7 @@ def pool(samples: Sequence[Sample]) -> Sample:
     if len(samples) == 1:
         return samples[0]
     model = next((sample for sample in samples if sample.named), samples[0])
-    samples = [match_columns(sample, model) for sample in samples]
+    samples = _as_numbers([match_columns(sample, model) for sample in samples])
     tensor = next((sample.values for sample in samples if is_tensor(sample.values)), None)
     parts = [sample.values if tensor is None else like(sample.values, tensor) for sample in samples]
     values = namespace(parts[0]).concat(parts, axis=0)
@@ -32,6 +34,7 @@ def pool(samples: Sequence[Sample]) -> Sample:
 def match_columns(sample: Sample, model: Sample) -> Sample:
     """`sample` with its columns in the order of `model`."""
     if sample.named and model.named:
+        sample = renamed_like(sample, model)
         for has, lacks in ((model, sample), (sample, model)):
             present = set(lacks.names)
             if absent := [name for name in has.names if name not in present]:
@@ -46,6 +49,26 @@ def match_columns(sample: Sample, model: Sample) -> Sample:
             f" {sample.label}. Give both the same columns, with one row for each observation."
         )
     return replace(sample, names=model.names)
+
+
+def renamed_like(sample: Sample, model: Sample) -> Sample:
+    """`sample` with the spelling of `model` for names that differ only in letter case or spacing."""
+    if sample.names == model.names:
+        return sample
+    return replace(sample, names=respelled(sample.names, model.names))
+
+
+def _as_numbers(samples: Sequence[Sample]) -> list[Sample]:
+    """Numerals too few to be taken for numbers are numbers after all, where another sample has numbers."""
+    mended = list(samples)
+    for i, sample in enumerate(samples):
+        for j in (j for j in sample.levels if sample.kind(j) == "text"):
+            if all(j in other.levels or np.isnan(other.extremes[0][j]) for other in samples):
+                continue
+            where = f"Column {sample.names[j]!r} of {sample.label}"
+            if (numbers := spelled_numbers(sample.levels[j], sample.host[:, j], where)) is not None:
+                mended[i] = with_column(mended[i], j, Column(numbers))
+    return mended
 
 
 def _pool_levels(samples: Sequence[Sample], j: int) -> tuple[Kind, NDArray[np.object_], Floats]:

@@ -22,14 +22,18 @@ _FEW_LEVELS = 24
 _TIES = 12
 """A measurement that should show this many ties shows none less than once in 100,000 times."""
 
+_INDEX_NAME = re.compile(r"|unnamed 0( \d+)?|index|index level \d+|level 0|row ?names?")
 _COUNTER_NAME = re.compile(
-    r"|unnamed \d+|index|idx|index level \d+|level 0|rownames?|row names?|rowid|no|nr|obs|record|row"
+    rf"{_INDEX_NAME.pattern}|idx|rowid|no|nr|obs|record|row"
     r"|(row|line|record|obs|observation|sample|serial|sequence|seq|case) ?(number|num|no|nr|index|idx|id)"
 )
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id|uuid|guid|identifier)( \d+)?|id .*|(user|customer|patient|subject|order|item|session)id"
     r"|(.* )?(account|customer|invoice|order|patient|phone|subject|ticket) (number|num|no|nr|key)"
 )
+_DATE_NAME = re.compile(r"(.* )?(?<!to )(date|datetime|timestamp)( .*)?|(created|updated) at")
+_DATE_NUMBERS = ((25_000, 55_000), (19_000_101, 21_001_231), (6e8, 4e9), (6e11, 4e12))
+"""Where dates lie as a spreadsheet's days, as YYYYMMDD, and as seconds or milliseconds since 1970."""
 _FREE_TEXT_NAME = re.compile(r"(.* )?(comment|description|note|remark)s?")
 _MEASURE_NAME = re.compile(
     r"\b(age|amount|cost|count|depth|dose|height|hour|hr|income|length|mass|minute|month|price|quantity"
@@ -47,7 +51,10 @@ def unfit_columns(samples: Sequence[Sample]) -> dict[Name, str]:
     if model is None or model.width < 2 or not samples:
         return {}
     roles = {j: DATE for sample in samples for j, kind in sample.kinds.items() if kind == "date"}
-    suspects = _suspects(samples, model.names)
+    roles |= {
+        j: DATE for j, name in enumerate(model.names) if _named_as_date(name) and _date_numbers(samples, j)
+    }
+    suspects = [j for j in _suspects(samples, model.names) if j not in roles]
     seen = [_windows(sample, suspects) for sample in samples] if suspects else []
     for k, j in enumerate(suspects):
         parts = [values[~np.isnan(values[:, k]), k] for values in seen]
@@ -61,11 +68,26 @@ def unfit_columns(samples: Sequence[Sample]) -> dict[Name, str]:
 def _words(name: Name) -> str:
     """A name as lower-case words: PassengerId and passenger_id both give "passenger id"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return re.sub(r"[\W_]+", " ", spaced).strip().lower()
+    return re.sub(r"[\W_]+", " ", spaced.replace("#", " no ")).strip().lower() or spaced.strip()
+
+
+def is_saved_index(name: Name) -> bool:
+    """Whether a frame's index, saved with it, gets this name."""
+    return bool(_INDEX_NAME.fullmatch(_words(name)))
 
 
 def _named_as_label(words: str) -> bool:
     return bool(_COUNTER_NAME.fullmatch(words) or _IDENTIFIER_NAME.fullmatch(words))
+
+
+@lru_cache(maxsize=4096)
+def _named_as_date(name: Name) -> bool:
+    return bool(_DATE_NAME.fullmatch(_words(name)))
+
+
+def _date_numbers(samples: Sequence[Sample], j: int) -> bool:
+    ends = [end[j] for sample in samples if sample.kind(j) == "number" for end in sample.extremes]
+    return bool(ends) and any(all(first <= end <= last for end in ends) for first, last in _DATE_NUMBERS)
 
 
 def _suspects(samples: Sequence[Sample], names: Sequence[Name]) -> list[int]:
