@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanmap.engine.pool import run
-from meanmap.engine.tiles import SIDE, stripes, triangle
+from meanmap.engine.joint import joint_sums, joint_work, levels
+from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
+from meanmap.engine.tiles import SHORTCUT_WORK, aligned_stripes, model_of, run_tiles, side_for, triangle
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Array, Floats, Ints, like, namespace, to_numpy, widen
-from meanmap.primitives.loops import square
+from meanmap.kernels.shortcuts import Factor
+from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy, widen
+from meanmap.primitives.loops import inner, minus, square
 
 _BLOCK_PRODUCT_COST = 1 / 28
 """The work of one multiply-add in a matrix product."""
@@ -37,32 +39,80 @@ class BlockSums:
 
 
 def block_work(k: Points, l: Points, blocks: int, powers: int = 1) -> float:
-    return len(k) ** 2 / 2 * (k.cost + l.cost + powers * (2 + blocks**2 * _BLOCK_PRODUCT_COST))
+    """The work of `block_sums`."""
+    return joint_work([k, l]) if not blocks and powers == 1 else _plan(k, l, blocks, powers)[0]
 
 
 def block_sums(k: Points, l: Points, blocks: Ints, powers: int = 1) -> BlockSums:
-    """One pass over the upper triangles. Each row of `blocks` lists the rows of one block, in order."""
-    g, length = blocks.shape
-    outside = np.ones(len(k), bool)
-    outside[blocks] = False
-    rest = np.flatnonzero(outside)
-    # A stripe holds the same positions of every block, so that its tiles align between blocks.
-    members = [blocks[:, cut].ravel() for cut in stripes(length, max(1, SIDE // max(g, 1)))] if g else []
-    counts = [g] * len(members) + [1] * len(stripes(len(rest)))
-    moving_stripes = len(members)
-    members += [rest[cut] for cut in stripes(len(rest))]
+    """One pass over the upper triangles, or an exact shortcut. A row of `blocks` lists one block's rows."""
+    if not len(blocks) and powers == 1:
+        whole = joint_sums([k, l])
+        rows, diagonal, squares = (to_numpy(s)[:, None] for s in (whole.rows, whole.diagonal, whole.squares))
+        empty = np.zeros((1, 0, 0))
+        return BlockSums(empty, empty, to_numpy(whole.product).reshape(1), rows, diagonal, squares)
+    _, factors = _plan(k, l, len(blocks), powers)
+    return _factored(factors, len(k), blocks) if factors else _tiled(k, l, blocks, powers)
+
+
+def _tiled_work(k: Points, l: Points, blocks: int, powers: int) -> float:
+    return len(k) ** 2 / 2 * (k.cost + l.cost + powers * (2 + blocks**2 * _BLOCK_PRODUCT_COST))
+
+
+def _plan(k: Points, l: Points, blocks: int, powers: int) -> tuple[float, list[list[Factor]]]:
+    """The least work, and the factors of each power that it takes. There are none for the tiled pass."""
+    tiled = _tiled_work(k, l, blocks, powers)
+    if tiled < SHORTCUT_WORK:
+        return tiled, []
+    factors: list[list[Factor]] = []
+    for power in reversed(range(powers)):
+        if not ((first := k.factor(power)) and (second := l.factor(power))):
+            return tiled, []
+        factors.insert(0, [first, second])
+    work = sum(crossed_work(pair, len(k), blocks) for pair in factors)
+    return (work, factors) if work < tiled else (tiled, [])
+
+
+def _factored(factors: list[list[Factor]], count: int, blocks: Ints) -> BlockSums:
+    """With C_ac the table of products between the features of blocks a and c, ⟨K_ab, L_cd⟩ = ⟨C_ac, C_bd⟩."""
+    g, each = len(blocks), []
+    for pair in factors:
+        kernels = [Centred.of(factor, count, lowered=True) for factor in pair]
+        sums = crossed(kernels, count, blocks)
+        tables = np.concat([sums.moving.reshape(g * g, sums.fixed.size), sums.fixed.reshape(1, -1)])
+        products = weighted(tables, kernels) @ tables.T
+        moving = products[:-1, :-1].reshape(g, g, g, g).swapaxes(1, 2).reshape(g * g, g * g)
+        each.append(
+            (
+                moving,
+                products[:-1, -1].reshape(g, g),
+                products[-1, -1],
+                sums.rows,
+                sums.diagonal,
+                sums.squares,
+            )
+        )
+    fields = list(zip(*each, strict=True))
+    return BlockSums(*(np.stack(f) for f in fields[:3]), *(np.stack(f, axis=1) for f in fields[3:]))
+
+
+def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
+    g, model = len(blocks), model_of(k, l)
+    cut = aligned_stripes(len(k), blocks, side_for(len(k), model))
+    counts = [len(rows) for rows in cut.moving + cut.fixed]
+    members = [rows.ravel() for rows in cut.moving + cut.fixed]
     parts = [[points[rows] for rows in members] for points in (k, l)]
-    levels = [_levels(points, powers) for points in (k, l)]
+    lower = [levels(points, powers) for points in (k, l)]
 
     def sum_tile(pair: tuple[int, int]) -> tuple[Floats, Floats, Floats, Floats]:
         i, j = pair
-        tiles = [part[i].gram(part[j]) for part in parts]
+        tiles = [_by_block(like(part[i].gram(part[j]), model), counts[i], counts[j]) for part in parts]
         sums = []
         for power in range(powers):
             tiles = [square(tile) for tile in tiles] if power else tiles
+            last = power == powers - 1
             lowered = [
-                _by_block(t, counts[i], counts[j], level[power])
-                for t, level in zip(tiles, levels, strict=True)
+                minus(tile, level[power]) if last else tile - level[power]
+                for tile, level in zip(tiles, lower, strict=True)
             ]
             sums.append(_tile_sums(*lowered))
         products, down, across, squares = (np.stack(each) for each in zip(*sums, strict=True))
@@ -71,54 +121,43 @@ def block_sums(k: Points, l: Points, blocks: Ints, powers: int = 1) -> BlockSums
     moving, mixed, fixed = np.zeros((powers, g * g, g * g)), np.zeros((powers, g, g)), np.zeros(powers)
     rows, squares = np.zeros((2, powers, len(k))), np.zeros((2, powers))
     pairs = triangle(len(members))
-    results = run(sum_tile, pairs, block_work(k, l, g, powers))
+    results = run_tiles(sum_tile, pairs, _tiled_work(k, l, g, powers), model)
     for (i, j), (products, down, across, squared) in zip(pairs, results, strict=True):
         rows[:, :, members[i]] += down
         if i < j:
             rows[:, :, members[j]] += across
         squares += squared * (2 if i < j else 1)
-        if j < moving_stripes:
+        if j < len(cut.moving):
             moving += products if i < j else products / 2
-        elif i < moving_stripes:
+        elif i < len(cut.moving):
             mixed += products
         else:
             fixed += products[:, 0, 0] * (2 if i < j else 1)
     moving += moving.reshape(powers, g, g, g, g).transpose(0, 2, 1, 4, 3).reshape(moving.shape)
     own = [to_numpy(widen(points.diagonal())) for points in (k, l)]
     diagonal = np.array(
-        [[d ** (2**p) - level[p] for p in range(powers)] for d, level in zip(own, levels, strict=True)]
+        [[d ** (2**p) - level[p] for p in range(powers)] for d, level in zip(own, lower, strict=True)]
     )
     return BlockSums(moving, mixed, fixed, rows, diagonal, squares)
 
 
-def _levels(points: Points, powers: int) -> list[float]:
-    """About the mean of each power of the kernel, exact in float32."""
-    few = points[:: -(-len(points) // 32)]
-    tile = to_numpy(widen(few.gram(few)))
-    means = np.array([np.mean(tile ** (2**power)) for power in range(powers)])
-    fraction, exponent = np.frexp(means)
-    return [float(level) for level in np.ldexp(fraction.astype(np.float32).astype(float), exponent)]
-
-
-def _by_block(tile: Array, down: int, across: int, level: float) -> Array:
-    """`tile` less `level`, with the axes (row's block, column's block, row, column)."""
+def _by_block(tile: Array, down: int, across: int) -> Array:
+    """`tile` with the axes (row's block, column's block, row, column)."""
     view = tile.reshape(down, -1, across, tile.shape[1] // across).swapaxes(1, 2)
-    return np.subtract(view, level, order="C") if isinstance(view, np.ndarray) else view.contiguous() - level
+    return view.contiguous() if is_tensor(view) else np.ascontiguousarray(view)
 
 
 def _tile_sums(k: Array, l: Array) -> tuple[Floats, Floats, Floats, Floats]:
     """The products between the blocks of two tiles, and each tile's row sums, column sums and squares."""
     down, across, height, width = k.shape
     xp = namespace(k)
-    l = like(l, k) if k.dtype.itemsize >= l.dtype.itemsize else l
-    k = like(k, l)
     products = k.reshape(down * across, -1) @ l.reshape(down * across, -1).T
     ones = xp.ones(max(k.shape), dtype=k.dtype, device=k.device)
     rows = [(ones[:across] @ t.reshape(down, across, -1)).reshape(-1, width) @ ones[:width] for t in (k, l)]
     columns = [
         ones[:height] @ (ones[:down] @ t.reshape(down, -1)).reshape(across, height, width) for t in (k, l)
     ]
-    squares = [t.reshape(-1) @ t.reshape(-1) for t in (k, l)]
+    squares = [inner(t, t) for t in (k, l)]
     return (
         to_numpy(products),
         to_numpy(xp.stack(rows)),

@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 from meanmap.errors import InputError, check_count
+from meanmap.primitives.arrays import without_autocast
 from meanmap.primitives.loops import compiled_loops
 
 Task = TypeVar("Task")
@@ -22,7 +23,7 @@ Progress: TypeAlias = Callable[[], AbstractContextManager[Callable[[float], None
 
 # Work is counted in evaluations of a Gaussian kernel on a few columns, which take about half a nanosecond.
 _THREADED_WORK = 1e6
-_COMPILED_WORK = 1.5e7
+COMPILED_WORK = 1.5e7
 _BATCH_WORK = 2e7
 _PATIENCE = 1.0
 """Seconds before a job shows its progress."""
@@ -42,11 +43,11 @@ def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
 
 @contextmanager
 def using_workers(workers: int) -> Iterator[None]:
-    """Run on this many threads inside the block, and on no others. -1 is one for each core."""
+    """The settings of one call: this many threads and no others (-1 is one a core), and full precision."""
     check_count("workers", workers, -1)
     if workers == 0:
         raise InputError("workers must be a number of threads, or -1 for all cores, not 0.")
-    with _setting(_workers, workers), _single_threaded_blas():
+    with _setting(_workers, workers), _single_threaded_blas(), without_autocast():
         yield
 
 
@@ -67,7 +68,7 @@ def run(
 
     `work` is that of all tasks together. Without `loops`, they have no use for compiled code.
     """
-    compiled = loops and work >= _COMPILED_WORK
+    compiled = loops and work >= COMPILED_WORK
     threads = min(thread_count(), len(tasks)) if work >= _THREADED_WORK else 1
     # Handing a task to a thread takes as long as a small tile, so tasks travel in batches.
     size = max(1, int(len(tasks) * min(_BATCH_WORK / max(work, 1), 1 / (4 * max(threads, 1)))))
@@ -81,6 +82,11 @@ def run(
     with _single_threaded_blas():
         for batch in _watched(results, len(batches)):
             yield from batch
+
+
+def run_in_turn(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """`run` in the calling thread, for tasks that spread over the cores by themselves."""
+    return _watched(map(function, tasks), len(tasks))
 
 
 def _threaded(function: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> Iterator[Result]:

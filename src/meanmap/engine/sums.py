@@ -1,14 +1,29 @@
 """Sums of one Gram matrix: between bins of rows, and against weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from meanmap.engine.pool import run
-from meanmap.engine.tiles import runs_within, stripes, triangle
+from meanmap.engine.chains import Sorted, chain_bins, chain_work
+from meanmap.engine.lowrank import factor_apply, factor_bins, factor_work
+from meanmap.engine.tiles import (
+    SHORTCUT_WORK,
+    model_of,
+    run_tiles,
+    run_totals,
+    runs_within,
+    side_for,
+    stripes,
+    triangle,
+)
 from meanmap.kernels.base import Points
+from meanmap.kernels.shortcuts import Chain, Factor
 from meanmap.primitives.arrays import Array, Floats, Ints, like, to_numpy, widen
-from meanmap.primitives.loops import run_sums
+from meanmap.primitives.loops import cell_sums, hollow
+
+_USUAL_BINS = 128
 
 
 @dataclass(frozen=True)
@@ -22,48 +37,102 @@ class BinSums:
 
 
 def bin_sums(points: Points, edges: Ints, powers: int = 1) -> BinSums:
-    """One pass over the upper triangle, for rows that stand in bins between `edges`."""
-    cuts = stripes(len(points))
+    """For rows that stand in bins between `edges`: one pass over the upper triangle, or an exact shortcut."""
+    own = to_numpy(widen(points.diagonal()))
+    diagonal = run_totals(np.stack([own ** (2**power) for power in range(powers)]), edges)
+    _, forms = _plan(points, powers, len(edges) - 1)
+    if not forms:
+        return BinSums(_tiled_bins(points, edges, powers), diagonal)
+    between = [
+        chain_bins(form, edges) if isinstance(form, Chain) else factor_bins(form, edges) - np.diag(own)
+        for form, own in zip(forms, diagonal, strict=True)
+    ]
+    return BinSums(np.stack(between), diagonal)
+
+
+def pass_work(points: Points, powers: int = 1) -> float:
+    """The work of `bin_sums`."""
+    return _plan(points, powers, _USUAL_BINS)[0]
+
+
+def tiled_work(points: Points, powers: int = 1) -> float:
+    """The work of one pass over the upper triangle, for callers that take no shortcut."""
+    return len(points) ** 2 / 2 * (points.cost + (powers - 1) / 2)
+
+
+def _plan(points: Points, powers: int, bins: int) -> tuple[float, list[Factor | Chain]]:
+    """The least work, and the form that each power takes for it. There are none for the tiled pass."""
+    tiled, work = tiled_work(points, powers), 0.0
+    if tiled < SHORTCUT_WORK:
+        return tiled, []
+    chain = points.chain()
+    forms: list[Factor | Chain] = []
+    for power in reversed(range(powers)):  # the narrowest is the first to have no shortcut
+        options: list[tuple[float, Factor | Chain]] = []
+        if factor := points.factor(power):
+            options.append((factor_work(factor, len(points)) + bins * bins * factor.rank / 14, factor))
+        # The degree of a polynomial doubles with each squaring.
+        if chain and (not power or len(chain.polynomial) == 1):
+            narrowed = Chain(chain.positions, (chain.polynomial[0] ** 2**power,), chain.rate * 2**power)
+            options.append((chain_work(chain, bins), narrowed if power else chain))
+        if not options:
+            return tiled, []
+        cost, form = min(options, key=lambda option: option[0])
+        work += cost
+        forms.insert(0, form)
+    return (work, forms) if work < tiled else (tiled, [])
+
+
+def _tiled_bins(points: Points, edges: Ints, powers: int) -> Floats:
+    model = model_of(points)
+    cuts = stripes(len(points), side_for(len(points), model))
     parts = [points[cut] for cut in cuts]
     runs = [runs_within(edges, cut) for cut in cuts]
 
     def sum_tile(pair: tuple[int, int]) -> Floats:
         i, j = pair
         tile = parts[i].gram(parts[j])
-        if i == j:
-            each = np.arange(len(tile))
-            tile[each, each] = 0
-        return run_totals(to_numpy(run_sums(tile, runs[i][1], powers)), runs[j][1])
+        sums = cell_sums(hollow(tile) if i == j else tile, runs[i][1], runs[j][1], powers)
+        return sums if i < j else np.multiply(sums, 0.5, out=sums)
 
     between = np.zeros((powers, len(edges) - 1, len(edges) - 1))
     pairs = triangle(len(cuts))
-    for (i, j), sums in zip(pairs, run(sum_tile, pairs, pass_work(points, powers)), strict=True):
-        between[:, runs[i][0], runs[j][0]] += sums if i < j else sums / 2
-    own = to_numpy(widen(points.diagonal()))
-    diagonal = run_totals(np.stack([own ** (2**power) for power in range(powers)]), edges)
-    return BinSums(between + between.transpose(0, 2, 1), diagonal)
-
-
-def pass_work(points: Points, powers: int = 1) -> float:
-    """The work of one pass over the upper triangle."""
-    return len(points) ** 2 / 2 * (points.cost + (powers - 1) / 2)
-
-
-def run_totals(values: Floats, edges: Ints) -> Floats:
-    """Sums in float64 over runs of the last axis, which may be empty."""
-    filled = edges[1:] > edges[:-1]
-    if filled.all():
-        return np.add.reduceat(values, edges[:-1], axis=-1, dtype=np.float64)
-    totals = np.zeros((*values.shape[:-1], len(filled)))
-    totals[..., filled] = np.add.reduceat(values, edges[:-1][filled], axis=-1, dtype=np.float64)
-    return totals
+    results = run_tiles(sum_tile, pairs, tiled_work(points, powers), model)
+    for (i, j), sums in zip(pairs, results, strict=True):
+        between[:, runs[i][0], runs[j][0]] += sums
+    for half in between:
+        half += half.T
+    return between
 
 
 def apply_gram(rows: Points, columns: Points, weights: Floats) -> Floats:
     """K(rows, columns) @ weights, for a vector or a matrix of weights."""
-    row_cuts, column_cuts = stripes(len(rows)), stripes(len(columns))
+    symmetric, width = rows is columns, weights[0].size
+    work = len(rows) * len(columns) * (rows.cost + width / 15) / (2 if symmetric else 1)
+    plans: list[tuple[float, Callable[[], Floats]]] = [
+        (work, partial(_tiled_apply, rows, columns, weights, work))
+    ]
+    # A shortcut reads every row, so it cannot repay itself against a handful.
+    sizable = work >= SHORTCUT_WORK and min(len(rows), len(columns)) > 32 and width > 0
+    if sizable and (both := columns if symmetric else columns.joined(rows)):
+        matrix, wanted = weights.reshape(len(weights), -1), slice(len(both) - len(rows), len(both))
+        if factor := both.factor():
+            cost = factor_work(factor, len(rows) + len(columns), width)
+            plans.append((cost, partial(factor_apply, factor, matrix, wanted)))
+        if chain := both.chain():
+            padding = (0, len(both) - len(columns)), (0, 0)
+            plans.append(
+                (chain_work(chain, 8 * width), lambda: Sorted(chain).apply(np.pad(matrix, padding))[wanted])
+            )
+    return min(plans, key=lambda plan: plan[0])[1]().reshape(len(rows), *weights.shape[1:])
+
+
+def _tiled_apply(rows: Points, columns: Points, weights: Floats, work: float) -> Floats:
+    product = np.zeros((len(rows), *weights.shape[1:]))
+    model, symmetric = model_of(columns), rows is columns
+    side = side_for(max(len(rows), len(columns)), model)
+    row_cuts, column_cuts = stripes(len(rows), side), stripes(len(columns), side)
     row_parts, column_parts = [rows[cut] for cut in row_cuts], [columns[cut] for cut in column_cuts]
-    symmetric = rows is columns
 
     def multiply(pair: tuple[int, int]) -> tuple[Array, Array]:
         i, j = pair
@@ -72,9 +141,7 @@ def apply_gram(rows: Points, columns: Points, weights: Floats) -> Floats:
         return to_numpy(tile @ like(weights[column_cuts[j]], tile)), mirrored
 
     pairs = triangle(len(row_cuts)) if symmetric else list(np.ndindex(len(row_cuts), len(column_cuts)))
-    work = len(rows) * len(columns) * (rows.cost + weights[0].size / 15) / (2 if symmetric else 1)
-    product = np.zeros((len(rows), *weights.shape[1:]))
-    for (i, j), (direct, mirrored) in zip(pairs, run(multiply, pairs, work), strict=True):
+    for (i, j), (direct, mirrored) in zip(pairs, run_tiles(multiply, pairs, work, model), strict=True):
         product[row_cuts[i]] += direct
         if symmetric:
             product[column_cuts[j]] += mirrored

@@ -1,18 +1,77 @@
-"""How a Gram matrix is cut into pieces that fit a core's cache."""
+"""How a Gram matrix is cut into pieces that fit a core's cache, or keep a device busy."""
 
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations_with_replacement, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from meanmap.primitives.arrays import Ints
+from meanmap.engine.pool import Result, Task, run, run_in_turn
+from meanmap.kernels.base import Points
+from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor
 
 SIDE = 512
+TENSOR_SIDE = 1024
+DEVICE_SIDE = 4096
+"""A step on a GPU takes microseconds to launch, so its tiles must be far larger."""
+SHORTCUT_WORK = 1e6
+"""Below this, a pass over all pairs costs no more than looking for a way round it."""
+
+
+def model_of(*kernels: Points) -> Array:
+    """A tile of one of these kernels: a tensor with a gradient, else a tensor, else the most precise."""
+    probes = [points[:1].gram(points[:1]) for points in kernels]
+    if tensors := [probe for probe in probes if is_tensor(probe)]:
+        return max(tensors, key=lambda probe: probe.requires_grad)
+    return max(probes, key=lambda probe: probe.dtype.itemsize)
+
+
+def side_for(count: int, model: Array) -> int:
+    if is_tensor(model):
+        return TENSOR_SIDE if model.device.type == "cpu" else DEVICE_SIDE
+    # A tile on the diagonal holds each pair twice, which matters when the tiles are few.
+    return SIDE if count > 2 * SIDE else max(1, SIDE // 2)
+
+
+def run_tiles(
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    work: float,
+    model: Array,
+    *,
+    gradient: bool = False,
+) -> Iterator[Result]:
+    """`run` for tiles like `model`. For a `gradient`, the backward pass computes each tile again."""
+    if not is_tensor(model):
+        return run(function, tasks, work)
+    from meanmap.primitives.tensors import on_tensors
+
+    # PyTorch has threads of its own, and its modes belong to the calling thread.
+    return run_in_turn(lambda task: on_tensors(function, task, model, gradient=gradient), tasks)
 
 
 def stripes(count: int, side: int | None = None) -> list[slice]:
     """Nearly equal runs of at most `side` out of `count` rows."""
     pieces = -(-count // (side or SIDE))
     return [slice(*ends) for ends in pairwise(count * i // max(pieces, 1) for i in range(pieces + 1))]
+
+
+class AlignedStripes(NamedTuple):
+    moving: list[Ints]
+    """Each is (blocks, positions): the same positions of every block."""
+    fixed: list[Ints]
+    """Each is (1, rows), out of the rows in no block."""
+
+
+def aligned_stripes(count: int, blocks: Ints, side: int) -> AlignedStripes:
+    """Stripes of about `side` rows, cut so that their tiles align between `blocks`."""
+    outside = np.ones(count, bool)
+    outside[blocks] = False
+    rest = np.flatnonzero(outside)
+    cuts = stripes(blocks.shape[1], max(1, side // len(blocks))) if len(blocks) else []
+    return AlignedStripes(
+        [blocks[:, cut] for cut in cuts], [rest[None, cut] for cut in stripes(len(rest), side)]
+    )
 
 
 def triangle(count: int) -> list[tuple[int, int]]:
@@ -25,3 +84,13 @@ def runs_within(edges: Ints, stripe: slice) -> tuple[slice, Ints]:
     first = int(np.searchsorted(edges, stripe.start, side="right")) - 1
     last = int(np.searchsorted(edges, stripe.stop, side="left"))
     return slice(first, last), np.clip(edges[first : last + 1], stripe.start, stripe.stop) - stripe.start
+
+
+def run_totals(values: Floats, edges: Ints) -> Floats:
+    """Sums in float64 over runs of the last axis, which may be empty."""
+    filled = edges[1:] > edges[:-1]
+    if filled.all():
+        return np.add.reduceat(values, edges[:-1], axis=-1, dtype=np.float64)
+    totals = np.zeros((*values.shape[:-1], len(filled)))
+    totals[..., filled] = np.add.reduceat(values, edges[:-1][filled], axis=-1, dtype=np.float64)
+    return totals

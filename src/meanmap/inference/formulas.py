@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from meanmap.engine.blocks import BlockSums
+from meanmap.engine.joint import JointSums
 from meanmap.primitives.arrays import Array
 
-_ROUNDING = 1e-13
-"""A variable's HSIC with itself is only rounding error below this share of its kernel's mean square."""
+ROUNDINGS = 100
+"""A variable's HSIC with itself is noise below so many rounding errors of its kernel's mean square."""
 
 
 def mmd2_biased(xx: Array, yy: Array, xy: Array, n: Array, m: Array) -> Array:
@@ -51,19 +52,20 @@ def hsic_of_rows(
     return (hsic_unbiased if unbiased else hsic_biased)(product, (k * l).sum(), k.sum(), l.sum(), len(k))
 
 
-def hsic_and_normalized(
-    product: Array, squares: Array, rows: Array, diagonal: Array, *, unbiased: bool
-) -> tuple[Array, Array]:
-    """HSIC(x, y), and it over √(HSIC(x, x) HSIC(y, y)), where `squares` holds ‖K‖² and ‖L‖².
+def hsic_and_selves(sums: JointSums, *, unbiased: bool) -> tuple[Array, list[Array]]:
+    """HSIC(x, y), and HSIC(x, x) and HSIC(y, y)."""
+    selves = [
+        hsic_of_rows(square, [rows, rows], [diagonal, diagonal], unbiased=unbiased)
+        for square, rows, diagonal in zip(sums.squares, sums.rows, sums.diagonal, strict=True)
+    ]
+    return hsic_of_rows(sums.product, sums.rows, sums.diagonal, unbiased=unbiased), selves
 
-    Both are 0 if a variable does not vary.
-    """
-    value = hsic_of_rows(product, rows, diagonal, unbiased=unbiased)
-    own = [hsic_of_rows(squares[v], [rows[v]] * 2, [diagonal[v]] * 2, unbiased=unbiased) for v in (0, 1)]
-    if any(own[v] <= _ROUNDING * squares[v] / len(rows[v]) ** 2 for v in (0, 1)):
-        zero = abs(value) * 0
-        return zero, zero
-    return value, value / own[0] ** 0.5 / own[1] ** 0.5
+
+def normalized(value: Array, selves: Sequence[Array], noise: Array) -> Array:
+    """HSIC(x, y)/√(HSIC(x, x) HSIC(y, y)), or 0 if one of those does not rise above its `noise`."""
+    if selves[0] <= noise[0] or selves[1] <= noise[1]:
+        return abs(value) * 0
+    return value / selves[0] ** 0.5 / selves[1] ** 0.5
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,12 @@ class HsicEstimates:
 def hsic_estimates(sums: BlockSums, power: int = 0) -> HsicEstimates:
     """Every estimate for the rows as they are paired, whatever the blocks of `sums`."""
     product = sums.moving[power].trace() + 2 * sums.mixed[power].trace() + sums.fixed[power]
-    parts = product, sums.squares[:, power], sums.rows[:, power], sums.diagonal[:, power]
-    biased = hsic_and_normalized(*parts, unbiased=False)
-    unbiased = hsic_and_normalized(*parts, unbiased=True) if sums.rows.shape[-1] >= 4 else (0.0, 0.0)
-    return HsicEstimates(float(biased[0]), float(unbiased[0]), float(biased[1]), float(unbiased[1]))
+    whole = JointSums(product, sums.rows[:, power], sums.diagonal[:, power], sums.squares[:, power])
+    n = sums.rows.shape[-1]
+    noise = ROUNDINGS * 2.0**-52 * whole.squares / n / n
+    biased, selves = hsic_and_selves(whole, unbiased=False)
+    if (selves <= noise).any():
+        return HsicEstimates(0.0, 0.0, 0.0, 0.0)
+    unbiased, unbiased_selves = hsic_and_selves(whole, unbiased=True) if n >= 4 else (0.0, [0.0, 0.0])
+    ratios = normalized(biased, selves, noise), normalized(unbiased, unbiased_selves, noise)
+    return HsicEstimates(float(biased), float(unbiased), *map(float, ratios))

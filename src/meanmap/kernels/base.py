@@ -15,6 +15,7 @@ from meanmap.data.missing import refuse_missing
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, check_positive
+from meanmap.kernels.shortcuts import Chain, Factor
 from meanmap.primitives.arrays import Array, Ints
 
 
@@ -54,6 +55,18 @@ class Points(ABC):
     def cost(self) -> float:
         """The work for one pair of rows, in units of a Gaussian kernel on a few columns."""
         return 1.0
+
+    def factor(self, squarings: int = 0) -> Factor | None:
+        """The Gram matrix, squared entrywise so many times, in an exact low-rank form if it has one."""
+        return None
+
+    def chain(self) -> Chain | None:
+        """The kernel in a form that a sort can sum, if it has one."""
+        return None
+
+    def joined(self, other: Self) -> Self | None:
+        """These rows and then those of `other`, if together they might have a factor or a chain."""
+        return None
 
 
 class Kernel(ABC):
@@ -210,10 +223,15 @@ class Product(_Combination):
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         factors = tuple(part.points(sample, replace(use, contrast=False)) for part in self.parts)
-        return _CombinedPoints(factors, operator.mul)
+        return multiplied(factors)
 
     def __repr__(self) -> str:
         return " * ".join(map(repr, self.parts))
+
+
+def multiplied(factors: tuple[Points, ...]) -> Points:
+    """The same rows under the product of several kernels."""
+    return _CombinedPoints(factors, operator.mul)
 
 
 def _columns_of(kernel: Kernel) -> set[Name] | None:

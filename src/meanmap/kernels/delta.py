@@ -1,6 +1,7 @@
 """The kernel that only asks whether two rows are equal."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.errors import InputTypeError
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
+from meanmap.kernels.shortcuts import MOST_DISTINCT, Chain, Factor, Tabulated
 from meanmap.primitives.arrays import Array, Ints, is_tensor, like
 from meanmap.primitives.copies import row_hashes
 
@@ -64,3 +66,21 @@ class _DeltaPoints(Points):
 
     def diagonal(self) -> Array:
         return like(np.ones(len(self)), self.model)
+
+    @cached_property
+    def _codes(self) -> Ints | None:
+        return None if is_tensor(self.hashes) else np.unique(self.hashes, return_inverse=True)[1]
+
+    def factor(self, squarings: int = 0) -> Factor | None:
+        if self._codes is None or (count := self._codes.max() + 1) > MOST_DISTINCT:
+            return None
+        return Tabulated(np.eye(count), self._codes)
+
+    def chain(self) -> Chain | None:
+        # A Laplace kernel on the codes, so narrow that it is exactly 0 between neighbours.
+        return None if self._codes is None else Chain(self._codes.astype(float), (1.0,), 1000.0)
+
+    def joined(self, other: Self) -> Self | None:
+        if is_tensor(self.hashes):
+            return None
+        return replace(self, hashes=np.concat([self.hashes, other.hashes]))

@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from meanmap.data.sample import Sample
 from meanmap.errors import check_count, check_positive
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.kernels.geometry import centre_of
+from meanmap.kernels.shortcuts import Explicit, Factor
 from meanmap.primitives.arrays import Array, Ints
 from meanmap.primitives.distances import squared_norms
 
@@ -32,6 +35,13 @@ class DotPoints(Points):
 
     def diagonal(self) -> Array:
         return self._power(squared_norms(self.features))
+
+    def factor(self, squarings: int = 0) -> Factor | None:
+        linear = self.degree == 1 and not self.offset and not squarings
+        return Explicit(self.features) if linear and isinstance(self.features, np.ndarray) else None
+
+    def joined(self, other: Self) -> Self | None:
+        return replace(self, features=np.concat([self.features, other.features])) if self.factor() else None
 
     def _power(self, products: Array) -> Array:
         base = products + self.offset if self.offset else products

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from meanmap.data.pilot import evenly
 from meanmap.errors import InputError
 from meanmap.kernels.base import Points, Use
-from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy
+from meanmap.kernels.shortcuts import Chain, Factor, Interpolated, Tabulated, few_distinct, squared
+from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy, widen
 from meanmap.primitives.copies import heavily_tied
 from meanmap.primitives.distances import Cloud, squared_norms
 from meanmap.primitives.loops import differences
+
+Corner: TypeAlias = tuple[tuple[float, ...], float]
+"""The coefficients and the rate of a kernel that is polynomial(r)·exp(−rate·r) of the distance r."""
 
 MEDIAN_ROWS = 512
 _FLOAT32_ROWS = 512
@@ -32,6 +37,7 @@ class RadialPoints(Points):
     codes: Ints | None = None
     """Columns of categories. Each one in which two rows differ adds `mismatch`."""
     mismatch: float = 0.0
+    corner: Corner | None = None
 
     def __len__(self) -> int:
         return len(self.cloud)
@@ -45,7 +51,7 @@ class RadialPoints(Points):
         tile = self.cloud.squared_distances(other.cloud)
         if self.codes is not None and other.codes is not None:
             for left, right in zip(self.codes.T, other.codes.T.copy(), strict=True):
-                tile += (left[:, None] != right) * tile.dtype.type(self.mismatch)
+                tile += like(left[:, None] != right, tile) * like(self.mismatch, tile)
         return tile
 
     def gram(self, other: Self) -> Array:
@@ -53,6 +59,43 @@ class RadialPoints(Points):
 
     def diagonal(self) -> Array:
         return self.profile(namespace(self.cloud.rows).zeros_like(self.cloud.rows[:, -1]))
+
+    @cached_property
+    def _line(self) -> Floats | None:
+        """The rows' positions, if they lie on a line."""
+        coordinates = self.cloud.coordinates
+        plain = coordinates.shape[1] == 1 and self.codes is None and not is_tensor(coordinates)
+        return np.ascontiguousarray(coordinates[:, 0]) if plain else None
+
+    @cached_property
+    def _table(self) -> Tabulated | None:
+        if is_tensor(self.cloud.rows):
+            return None
+        distinct = few_distinct(self.cloud.coordinates, *([] if self.codes is None else [self.codes]))
+        if distinct is None:
+            return None
+        few = self[distinct[0]]
+        few = replace(few, cloud=Cloud.of(widen(few.cloud.coordinates), mend=True))
+        return Tabulated(few.gram(few), distinct[1])
+
+    def factor(self, squarings: int = 0) -> Factor | None:
+        forms: list[Factor | None] = []
+        if self._table:
+            forms.append(replace(self._table, table=squared(self._table.table.copy(), squarings)))
+        if self._line is not None and self.corner is None and not self.manhattan:
+            forms.append(Interpolated.of(self._line, lambda tile: squared(self.profile(tile), squarings)))
+        return min(filter(None, forms), key=lambda form: form.width, default=None)
+
+    def chain(self) -> Chain | None:
+        if self._line is None or self.corner is None:
+            return None
+        # A sweep cannot lower the kernel first, so one that is nearly constant would lose its digits.
+        return None if 0 < self.corner[1] * self._line.std() < 0.05 else Chain(self._line, *self.corner)
+
+    def joined(self, other: Self) -> Self | None:
+        if self._line is None:
+            return None
+        return replace(self, cloud=replace(self.cloud, rows=np.concat([self.cloud.rows, other.cloud.rows])))
 
     @property
     def cost(self) -> float:
@@ -73,6 +116,8 @@ def cloud_for(values: Array, unit: Array, use: Use, *, sharp: bool) -> Cloud:
 
     A `sharp` kernel has a corner at distance 0, where it magnifies rounding errors.
     """
+    if is_tensor(unit) and not is_tensor(values):
+        values = like(values, widen(unit))  # or the gradient of a learned bandwidth would be lost
     coordinates = values - centre_of(values)
     coordinates /= like(unit, values)
     norms = to_numpy(squared_norms(coordinates))

@@ -13,7 +13,7 @@ from meanmap.data.pilot import pilot
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError, check_choice, check_positive
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
-from meanmap.kernels.geometry import MEDIAN_ROWS, RadialPoints, cloud_for, median_separation
+from meanmap.kernels.geometry import MEDIAN_ROWS, Corner, RadialPoints, cloud_for, median_separation
 from meanmap.kernels.stationary import Stationary, frequency_rows
 from meanmap.primitives.arrays import Array, Floats, Ints, to_numpy
 from meanmap.primitives.distances import squared_norms
@@ -35,6 +35,11 @@ class Radial(Stationary):
     @property
     def characteristic(self) -> bool | None:
         return True
+
+    @property
+    def corner(self) -> Corner | None:
+        """The profile in the form that a sort can sum on a line, if it has that form."""
+        return None
 
     @abstractmethod
     def profile(self, squared: Array) -> Array:
@@ -64,9 +69,8 @@ class Radial(Stationary):
         return sample.numbers(type(self).__name__)
 
     def points(self, sample: Sample, use: Use = EXACT) -> RadialPoints:
-        return RadialPoints(
-            cloud_for(self.coordinates(sample), self.bandwidth, use, sharp=self.sharp), self.profile
-        )
+        cloud = cloud_for(self.coordinates(sample), self.bandwidth, use, sharp=self.sharp)
+        return RadialPoints(cloud, self.profile, corner=self.corner)
 
     def adapt(self, sample: Sample) -> Self:
         return self if self.bandwidth is not None else replace(self, bandwidth=self.median_distance(sample))
@@ -144,6 +148,10 @@ class Laplace(Radial):
         super().__post_init__()
         check_choice("metric", self.metric, ("euclidean", "manhattan"))
 
+    @property
+    def corner(self) -> Corner:
+        return (1.0,), 1.0
+
     def profile(self, squared: Array) -> Array:
         return decay(root(squared))
 
@@ -173,6 +181,11 @@ class Matern(Radial):
         super().__post_init__()
         if self.nu not in (0.5, 1.5, 2.5):
             raise InputError(f"nu must be 0.5, 1.5 or 2.5, not {self.nu!r}. Gaussian is the smoother limit.")
+
+    @property
+    def corner(self) -> Corner:
+        rate = math.sqrt(2 * self.nu)
+        return (1.0, rate, rate**2 / 3)[: math.ceil(self.nu)], rate
 
     def profile(self, squared: Array) -> Array:
         s = root(squared) * math.sqrt(2 * self.nu)
@@ -229,7 +242,8 @@ class Energy(Kernel):
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         values = sample.numbers("Energy")
-        distances = RadialPoints(cloud_for(values, 1.0, use, sharp=True), _minus_root)
+        cloud = cloud_for(values, 1.0, use, sharp=True)
+        distances = RadialPoints(cloud, _minus_root, corner=((0.0, -1.0), 0.0))
         return distances if use.contrast else _AnchoredPoints(distances, root(squared_norms(values)))
 
 

@@ -1,5 +1,8 @@
 """The little that NumPy arrays and PyTorch tensors do not share."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,3 +38,14 @@ def like(values: Any, model: Array) -> Array:
 def widen(array: Array) -> Array:
     """`array` in float64, in which every long sum is kept."""
     return array.double() if is_tensor(array) else array.astype(np.float64, copy=False)
+
+
+@contextmanager
+def without_autocast() -> Iterator[None]:
+    """Keep PyTorch from half precision, in which a product gives no digit of a short distance."""
+    with ExitStack() as stack:
+        # Where another thread is still importing PyTorch, this one cannot have turned autocast on.
+        if enabled := getattr(sys.modules.get("torch"), "is_autocast_enabled", None):
+            for device in filter(enabled, ("cpu", "cuda", "xpu")):
+                stack.enter_context(sys.modules["torch"].autocast(device, enabled=False))
+        yield

@@ -1,6 +1,7 @@
 """All compiled code: serial loops that release the GIL. `loops.py` gives the NumPy meaning of each."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numba
@@ -9,9 +10,10 @@ import numpy as np
 from meanmap.primitives.arrays import Floats, Ints
 
 
-def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+def _compiled(function: Callable[..., None], *, fused: bool = True) -> Callable[..., None]:
     # No reassociation: equal inputs must give equal outputs wherever they stand in a tile.
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "nsz", "nnan"}, "error_model": "numpy"}
+    liberties = {"nsz", "nnan", "contract"} if fused else {"nsz", "nnan"}
+    options: dict[str, Any] = {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
     try:
         return cast(Callable[..., None], numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder is writable
@@ -70,18 +72,56 @@ def differences(a: Floats, columns: Floats, absolute: bool, out: Floats) -> None
                 row[j] += abs(gap) if absolute else gap * gap
 
 
-@_compiled
-def run_sums(tile: Floats, edges: Ints, floor: Any, out: Floats) -> None:
-    """out[p, r] = the sum of tile^(2^p) over the rows of run r. Overwrites `tile`."""
-    powers, runs, count = out.shape
-    for run in range(runs):
-        for i in range(edges[run], edges[run + 1]):
-            row, total = tile[i], out[0, run]
+@partial(_compiled, fused=False)
+def cell_sums(tile: Floats, down: Ints, across: Ints, floor: Any, out: Floats) -> None:
+    """out[p, r, c] = the sum of tile^(2^p) over a cell, rounded just as NumPy's is. Overwrites `tile`."""
+    powers, count = len(out), tile.shape[1]
+    totals = np.empty((powers, count), tile.dtype)
+    for run in range(len(down) - 1):
+        totals[:] = 0
+        for i in range(down[run], down[run + 1]):
+            row, total = tile[i], totals[0]
             for j in range(count):
                 total[j] += row[j]
             for power in range(1, powers):
-                total = out[power, run]
+                total = totals[power]
                 for j in range(count):
                     value = max(row[j], floor)
                     row[j] = value * value
                     total[j] += value * value
+        for power in range(powers):
+            for cell in range(len(across) - 1):
+                whole = 0.0
+                for j in range(np.uintp(across[cell]), np.uintp(across[cell + 1])):
+                    whole += totals[power, j]
+                out[power, run, cell] = whole
+
+
+@_compiled
+def sweep(
+    gaps: Floats,
+    losses: Floats,
+    polynomial: Floats,
+    weights: Floats,
+    state: Floats,
+    targets: Ints,
+    out: Floats,
+) -> None:
+    """state[p] holds Σ weights·r^p·exp(−rate·r) over the rows passed, at their distances r from here."""
+    terms, width = state.shape
+    for i in range(len(gaps)):
+        gap, loss, target = gaps[i], losses[i], np.uintp(targets[i])
+        for p in range(terms):
+            for c in range(width):
+                kept = state[p, c] - loss * state[p, c]
+                state[p, c] = kept if abs(kept) > 1e-250 else 0.0
+        for lowest in range(terms - 1):  # Pascal's triangle turns powers of r into powers of r + gap
+            for p in range(terms - 1, lowest, -1):
+                for c in range(width):
+                    state[p, c] += gap * state[p - 1, c]
+        for p in range(terms):
+            coefficient = polynomial[p]
+            for c in range(width):
+                out[target, c] += coefficient * state[p, c]
+        for c in range(width):
+            state[0, c] += weights[i, c]

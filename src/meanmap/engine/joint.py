@@ -1,0 +1,151 @@
+"""Sums of the entrywise product of several Gram matrices over the same rows, with gradients for tensors."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from meanmap.engine.chains import Sorted, chain_work, pair_work, product_of_chains, product_with_factor
+from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
+from meanmap.engine.tiles import SHORTCUT_WORK, model_of, run_tiles, side_for, stripes, triangle
+from meanmap.kernels.base import Points
+from meanmap.kernels.shortcuts import Chain, Factor
+from meanmap.primitives.arrays import Array, Floats, like, namespace, to_numpy, widen
+from meanmap.primitives.loops import hollow, inner, minus
+
+NO_BLOCKS = np.empty((0, 0), np.intp)
+
+
+@dataclass(frozen=True)
+class JointSums:
+    """In float64, with the diagonals. Each of two kernels may be lowered by a constant: HSIC ignores it."""
+
+    product: Array
+    """The sum of K * L * ..."""
+    rows: Array
+    """(kernels, n)"""
+    diagonal: Array
+    """(kernels, n)"""
+    squares: Array
+    """(kernels,)"""
+
+
+def joint_work(kernels: Sequence[Points]) -> float:
+    return _plan(kernels)[0]
+
+
+def joint_sums(kernels: Sequence[Points]) -> JointSums:
+    return _plan(kernels)[1]()
+
+
+def u_centred_sums(kernels: Sequence[Points], first: JointSums) -> JointSums:
+    """The sums of two kernels again, now less a[i] + a[j] and without their diagonals.
+
+    The unbiased HSIC sees neither, and after the `first` sums it is known which `a` leaves nothing to cancel.
+    """
+    n = len(kernels[0])
+    rows = to_numpy(first.rows - first.diagonal)
+    lowered_by = [
+        to_numpy(points[:1].diagonal()) - to_numpy(own[:1])
+        for points, own in zip(kernels, first.diagonal, strict=True)
+    ]
+    shifts = (rows - rows.sum(axis=1, keepdims=True) / 2 / (n - 1)) / (n - 2) + np.array(lowered_by) / 2
+    return _tiled(kernels, shifts)
+
+
+def tiled_joint_work(kernels: Sequence[Points]) -> float:
+    return len(kernels[0]) ** 2 / 2 * sum(points.cost + 1 for points in kernels)
+
+
+def _plan(kernels: Sequence[Points]) -> tuple[float, Callable[[], JointSums]]:
+    """The cheapest exact way, and its work."""
+    count = len(kernels[0])
+    plans = [(tiled_joint_work(kernels), partial(_tiled, kernels))]
+    if plans[0][0] < SHORTCUT_WORK:
+        return plans[0]
+    factors = [points.factor() for points in kernels]
+    if all(factors):
+        whole = [factor for factor in factors if factor]
+        plans.append((crossed_work(whole, count), partial(_factored, whole, count)))
+    if len(kernels) == 2:
+        chains = [points.chain() for points in kernels]
+        if chains[0] and chains[1]:
+            plans.append((pair_work(chains[0]), partial(_chained, chains[0], chains[1])))
+        for place in (0, 1):
+            if (chain := chains[place]) and (factor := factors[1 - place]):
+                work = chain_work(chain, factor.rank) + 2 * crossed_work([factor], count)
+                plans.append((work, partial(_mixed, chain, factor, place)))
+    return min(plans, key=lambda plan: plan[0])
+
+
+def levels(points: Points, powers: int = 1) -> list[float]:
+    """About the mean of the kernel and of its repeated squares, exact in float32."""
+    few = points[:: -(-len(points) // 32)]
+    tile = to_numpy(widen(few.gram(few)))
+    apart = tile[~np.eye(len(tile), dtype=bool)] if len(tile) > 1 else tile
+    fraction, exponent = np.frexp([np.mean(apart ** (2**power)) for power in range(powers)])
+    return [float(level) for level in np.ldexp(fraction.astype(np.float32).astype(float), exponent)]
+
+
+def _tiled(kernels: Sequence[Points], shifts: Floats | None = None) -> JointSums:
+    model, count = model_of(*kernels), len(kernels[0])
+    xp, cuts = namespace(model), stripes(count, side_for(count, model))
+    parts = [[points[cut] for cut in cuts] for points in kernels]
+    # Lowering keeps the digits that centring would cancel, but it would change a product of three.
+    lower = [levels(points)[0] if len(kernels) == 2 else 0.0 for points in kernels]
+
+    def tile_of(v: int, i: int, j: int) -> Array:
+        tile = like(parts[v][i].gram(parts[v][j]), model)
+        if shifts is None:
+            return minus(tile, lower[v])
+        tile = minus(minus(tile, like(shifts[v, cuts[i], None], tile)), like(shifts[v, cuts[j]], tile))
+        return hollow(tile) if i == j else tile
+
+    def sum_tile(pair: tuple[int, int]) -> tuple[Array, Array, Array, Array]:
+        tiles = [tile_of(v, *pair) for v in range(len(kernels))]
+        return (
+            widen(inner(math.prod(tiles[2:], start=tiles[1]), tiles[0])),
+            widen(xp.stack([inner(tile, tile) for tile in tiles])),
+            widen(xp.stack([tile @ xp.ones_like(tile[0]) for tile in tiles])),
+            widen(xp.stack([xp.ones_like(tile[:, 0]) @ tile for tile in tiles])),
+        )
+
+    pairs, product, squares = triangle(len(cuts)), 0.0, 0.0
+    rows: list[Array] = [0.0] * len(cuts)
+    results = run_tiles(sum_tile, pairs, tiled_joint_work(kernels), model, gradient=True)
+    for (i, j), (both, squared, down, across) in zip(pairs, results, strict=True):
+        product, squares = product + both * (1 + (i < j)), squares + squared * (1 + (i < j))
+        rows[i] = rows[i] + down
+        if i < j:
+            rows[j] = rows[j] + across
+    own = [widen(like(points.diagonal(), model)) - c for points, c in zip(kernels, lower, strict=True)]
+    return JointSums(product, xp.concat(rows, axis=1), xp.stack(own) * (shifts is None), squares)
+
+
+def _factored(factors: Sequence[Factor], count: int) -> JointSums:
+    kernels = [Centred.of(factor, count, lowered=len(factors) == 2) for factor in factors]
+    sums = crossed(kernels, count, NO_BLOCKS)
+    return JointSums(
+        np.vdot(weighted(sums.fixed, kernels), sums.fixed), sums.rows, sums.diagonal, sums.squares
+    )
+
+
+def _chained(k: Chain, l: Chain) -> JointSums:
+    lines = Sorted(k), Sorted(l)
+    return _assembled(product_of_chains(*lines), [line.margins() for line in lines])
+
+
+def _mixed(chain: Chain, factor: Factor, place: int) -> JointSums:
+    """For a chain at this `place` among the two kernels."""
+    line, other = Sorted(chain), Centred.of(factor, len(chain.positions), lowered=True)
+    sums = crossed([other], len(chain.positions), NO_BLOCKS)
+    margins = [(sums.rows[0], sums.diagonal[0], float(sums.squares[0]))]
+    margins.insert(place, line.margins())
+    return _assembled(product_with_factor(line, other), margins)
+
+
+def _assembled(off_diagonal: float, margins: list[tuple[Floats, Floats, float]]) -> JointSums:
+    rows, diagonal, squares = (np.array(each) for each in zip(*margins, strict=True))
+    return JointSums(off_diagonal + np.sum(diagonal[0] * diagonal[1]), rows, diagonal, squares)

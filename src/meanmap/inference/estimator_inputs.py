@@ -1,0 +1,92 @@
+"""From the arguments of an estimator to the points that the engine sums."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from meanmap.data.missing import NAN_POLICIES, NanPolicy, complete_rows
+from meanmap.data.sample import Sample
+from meanmap.engine.approximation import feature_map
+from meanmap.engine.features import APPROXIMATIONS, MOST_RANK
+from meanmap.engine.lowrank import MOST_CROSS_CELLS
+from meanmap.engine.mapped import MappedPoints
+from meanmap.engine.tiles import model_of
+from meanmap.errors import InputError, check_choice, check_count
+from meanmap.kernels.base import Kernel, Points, Use
+from meanmap.primitives.arrays import Array, is_tensor
+
+Approximation: TypeAlias = Literal["auto", "nystrom", "fourier"] | None
+Seed: TypeAlias = int | np.random.Generator | None
+
+_RANK = 256
+_JOINT_FEATURES = 2**18
+"""By default, the features of three or more variables multiply out to about this many."""
+EXACT_WORK = 1e10
+"""Beyond this, some seconds, approximation="auto" moves to features."""
+
+
+def checked_options(
+    approximation: Approximation, rank: int | None, nan_policy: NanPolicy, rng: Seed
+) -> np.random.Generator:
+    """The generator that `rng` stands for, if all options are sound."""
+    check_choice("approximation", approximation, APPROXIMATIONS)
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    if rank is not None:
+        check_count("rank", rank, 1, MOST_RANK)
+        if approximation is None:
+            raise InputError('rank counts features, so it needs approximation="nystrom" or "fourier".')
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"rng must be a whole number from 0, a NumPy Generator or None, not {rng!r}."
+        ) from None
+
+
+def check_paired(samples: Sequence[Sample], purpose: str) -> None:
+    if len(set(map(len, samples))) > 1:
+        sizes = ", ".join(f"{sample.label} has {len(sample)}" for sample in samples)
+        raise InputError(f"{purpose} pairs the rows, so it needs equally many of each, but {sizes}.")
+
+
+def complete(samples: list[Sample]) -> list[Sample]:
+    kept = complete_rows(samples)
+    if kept is None:
+        return samples
+    return [
+        replace(sample.take(kept), label=f"{sample.label}, without incomplete rows,") for sample in samples
+    ]
+
+
+def fitted_points(
+    kernels: list[Kernel],
+    samples: list[Sample],
+    work: Callable[[list[Points]], float],
+    approximation: Approximation,
+    rank: int | None,
+    rng: np.random.Generator,
+) -> tuple[list[Points], Array]:
+    """Each sample as its fitted kernel or that kernel's features see it, and a tile of the exact kernel."""
+    fitted = [(kernel.adapt(sample), sample) for kernel, sample in zip(kernels, samples, strict=True)]
+    # Terms f(a) + f(b) cancel in MMD and HSIC, but not in a product of three kernels.
+    use, named = Use(contrast=len(kernels) <= 2), approximation in ("nystrom", "fourier")
+    exact = [kernel.points(sample.take(slice(1)) if named else sample, use) for kernel, sample in fitted]
+    model = model_of(*exact)
+    differentiable = is_tensor(model) and model.requires_grad
+    if not named and (approximation is None or differentiable or work(exact) <= EXACT_WORK):
+        return exact, model
+    if differentiable:
+        raise InputError(
+            f'approximation="{approximation}" gives no gradients. Leave it out, or detach the tensors.'
+        )
+    rank = rank or min(_RANK, round(_JOINT_FEATURES ** (1 / len(kernels))))
+    method = "fourier" if approximation == "fourier" else "nystrom"
+    maps = [feature_map(kernel, sample, method, rank, rng) for kernel, sample in fitted]
+    if len(maps) > 1 and math.prod(each.mixing.shape[1] + 1 for each in maps) > MOST_CROSS_CELLS:
+        most = int(MOST_CROSS_CELLS ** (1 / len(maps))) - 2
+        remedy = f"Use rank={most} or less" if most > 0 else "Leave out approximation"
+        raise InputError(f"The features of {len(maps)} variables multiply out to too many. {remedy}.")
+    return [MappedPoints(each, sample.on_host()) for each, sample in zip(maps, samples, strict=True)], model
