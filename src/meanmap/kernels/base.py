@@ -254,7 +254,7 @@ def _never_zero(kernel: Kernel) -> bool:
 class _CombinedPoints(Points):
     parts: tuple[Points, ...]
     combine: Callable[[Array, Array], Array]
-    factor: float = 1.0
+    scale: float = 1.0
 
     def __len__(self) -> int:
         return len(self.parts[0])
@@ -270,7 +270,7 @@ class _CombinedPoints(Points):
 
     def _join(self, arrays: list[Array]) -> Array:
         joined = reduce(self.combine, arrays)
-        return joined if self.factor == 1 else self.factor * joined
+        return joined if self.scale == 1 else self.scale * joined
 
     @property
     def cost(self) -> float:

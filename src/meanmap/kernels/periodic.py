@@ -20,7 +20,7 @@ from meanmap.primitives.arrays import Array, Floats, Ints, like, namespace
 
 
 class Circular(Stationary):
-    """k(a, b) = Σ c_l·exp(2πi·l·(a − b)/period) over all whole l. On several columns, the product of those."""
+    """k(a, b) = Σ c_l·exp(2πi·l·(a − b)/period) over all whole l. On several columns, their product."""
 
     period: float
 

@@ -63,7 +63,7 @@ class Radial(Stationary):
         array([1.])
         """
         omega, bandwidth = frequency_rows(frequencies), known_bandwidth(self.bandwidth)
-        return self._unit_density(omega * bandwidth) * bandwidth ** omega.shape[1]
+        return np.asarray(self._unit_density(omega * bandwidth) * bandwidth ** omega.shape[1])
 
     def coordinates(self, sample: Sample) -> Array:
         return sample.numbers(type(self).__name__)

@@ -76,4 +76,4 @@ def _profile(squared: Array) -> Array:
 class _SincPoints(RadialPoints):
     @property
     def cost(self) -> float:
-        return 5.0 * self.cloud.rows.dtype.itemsize
+        return float(5 * self.cloud.rows.dtype.itemsize)

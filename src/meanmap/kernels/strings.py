@@ -58,7 +58,7 @@ def _strings(items: list[Any], where: Callable[[int], str]) -> list[str]:
 
 
 def _window_keys(letters: Ints, k: int) -> Ints:
-    """A number for each run of `k` letters, which equal runs share and no others. The runs double in length."""
+    """A number for each run of `k` letters, shared by equal runs and no others. Runs double in length."""
     if len(letters) < k:
         return np.empty(0, np.intp)
     keys, bound = dense_codes(letters)

@@ -1,1 +1,1 @@
-"""Functions and operators in a kernel's space."""
+"""Functions and operators in a kernel's space: embeddings, covariance, COCO and spectra."""

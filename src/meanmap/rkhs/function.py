@@ -35,7 +35,9 @@ class Vector(ABC):
         return self._plus(other) if isinstance(other, type(self)) else NotImplemented
 
     def __radd__(self, other: int) -> Self:
-        return self if isinstance(other, int) and other == 0 else NotImplemented  # where `sum` starts
+        if isinstance(other, int) and other == 0:  # where `sum` starts
+            return self
+        return NotImplemented
 
     def __sub__(self, other: Self) -> Self:
         return self._plus(-other) if isinstance(other, type(self)) else NotImplemented

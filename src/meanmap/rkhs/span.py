@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,11 +18,20 @@ from meanmap.engine.sums import apply_gram
 from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError
 from meanmap.kernels.base import Kernel, Points, Use
-from meanmap.primitives.arrays import Floats, Ints
+from meanmap.kernels.dot import DotPoints
+from meanmap.primitives.arrays import Floats, Ints, to_numpy
 from meanmap.primitives.copies import row_hashes
 
 _FEATURE_COST = 20
 """The work of one feature of one row."""
+_CHUNK_CELLS = 2**19
+
+Result = TypeVar("Result")
+
+
+def by_chunks(function: Callable[[slice], Result], count: int, width: int) -> Iterator[Result]:
+    """`function` of each run of `count` rows that is short enough to hold `width` features a row."""
+    return run(function, stripes(count, max(256, _CHUNK_CELLS // width)), count * width * _FEATURE_COST)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +49,10 @@ class Span(ABC):
         """Σ weights[i]·eᵢ at each of `rows`, for a vector or a matrix of weights."""
 
     @abstractmethod
+    def at(self, rows: Sample) -> Floats:
+        """eᵢ(rowⱼ) at [i, j], for a few rows."""
+
+    @abstractmethod
     def inner(self, other: Span, weights: Floats, *, balanced: bool = False) -> Floats:
         """⟨eᵢ, Σ weights[j]·other's eⱼ⟩ for each i.
 
@@ -47,6 +62,10 @@ class Span(ABC):
     @abstractmethod
     def join(self, other: Span) -> tuple[Span, Ints, Ints]:
         """A span that holds both, with the place in it of each function here and of each in `other`."""
+
+    def gram(self, *, balanced: bool) -> tuple[Callable[[Floats], Floats], float]:
+        """`inner` with this same span, ready for repeated use, and the trace of that matrix."""
+        return lambda weights: weights, float(len(self))
 
     def check_same_space(self, other: Span) -> None:
         if self.kernel != other.kernel:
@@ -73,10 +92,18 @@ class RowSpan(Span):
 
     def values(self, rows: Sample, weights: Floats) -> Floats:
         own, new = self.beside(rows)
-        return apply_gram(new, own, weights)
+        return _apply(new, own, weights)
+
+    def at(self, rows: Sample) -> Floats:
+        own, new = self.beside(rows)
+        return to_numpy(own.gram(new))
+
+    def gram(self, *, balanced: bool) -> tuple[Callable[[Floats], Floats], float]:
+        points, _ = self.points_with(self, balanced=balanced)
+        return lambda weights: _apply(points, points, weights), float(abs(points.diagonal()).sum())
 
     def inner(self, other: Span, weights: Floats, *, balanced: bool = False) -> Floats:
-        return apply_gram(*self.points_with(other, balanced=balanced), weights)
+        return _apply(*self.points_with(other, balanced=balanced), weights)
 
     def points_with(self, other: Span, *, balanced: bool = False) -> tuple[Points, Points]:
         self.check_same_space(other)
@@ -112,6 +139,17 @@ class RowSpan(Span):
         return replace(self, sample=self.sample.take(rows))
 
 
+def _apply(rows: Points, columns: Points, weights: Floats) -> Floats:
+    if (
+        isinstance(rows, DotPoints)
+        and isinstance(columns, DotPoints)
+        and (rows.degree, rows.offset) == (1, 0)
+    ):
+        # The slope comes first: products of rows far from 0 would cancel all its digits.
+        return np.asarray(rows.features @ (columns.features.T @ weights))
+    return apply_gram(rows, columns, weights)
+
+
 @dataclass(frozen=True, eq=False)
 class FeatureSpan(Span):
     """Random features, which are an orthonormal basis for the space of the kernel that they approximate."""
@@ -124,10 +162,11 @@ class FeatureSpan(Span):
         return self.draw[0]
 
     def values(self, rows: Sample, weights: Floats) -> Floats:
-        cuts = stripes(len(rows))
-        work = len(rows) * len(self) * _FEATURE_COST
-        parts = run(lambda cut: self.features(rows.take(cut)) @ weights, cuts, work, loops=False)
+        parts = by_chunks(lambda cut: self.features(rows.take(cut)) @ weights, len(rows), len(self))
         return np.concat(list(parts))
+
+    def at(self, rows: Sample) -> Floats:
+        return self.features(rows).T
 
     def inner(self, other: Span, weights: Floats, *, balanced: bool = False) -> Floats:
         self.check_same_space(other)

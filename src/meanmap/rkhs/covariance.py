@@ -1,0 +1,86 @@
+"""The cross-covariance operator of paired rows."""
+
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.door import as_samples
+from meanmap.errors import InputError
+from meanmap.kernels.custom import KernelChoice, kernels_for
+from meanmap.primitives.arrays import Floats
+from meanmap.primitives.distances import squared_norms
+from meanmap.rkhs.coefficients import Coefficients
+from meanmap.rkhs.embedding import fitted_rows
+from meanmap.rkhs.lowrank import Approximation, LowRank, Seed, low_ranks
+from meanmap.rkhs.operator import Operator
+from meanmap.rkhs.span import RowSpan, by_chunks
+
+
+def cross_covariance(
+    x: Any,
+    y: Any,
+    kernel: KernelChoice = None,
+    center: bool = True,
+    *,
+    approximation: Approximation = None,
+    rank: int | None = None,
+    rng: Seed = 0,
+) -> Operator:
+    """C = mean of k(xᵢ, ·) ⊗ l(yᵢ, ·), less μ_x ⊗ μ_y with `center`. So ⟨f, C g⟩ = cov(f(x), g(y)).
+
+    Without `center`, it is the embedding of the joint distribution. `kernel` is one kernel or a pair, each
+    fitted on its own variable. With an `approximation`, C is held on `rank` features a variable.
+
+    >>> from meanmap.kernels import Linear
+    >>> cross_covariance([0, 2], [0, 6], Linear()).norm()
+    3.0
+    """
+    return covariance_of(paired_rows(x, y, kernel), center, approximation, rank, rng)
+
+
+def paired_rows(x: Any, y: Any, kernel: KernelChoice) -> tuple[RowSpan, RowSpan]:
+    first, second = as_samples([x, y])
+    if len(first) != len(second):
+        raise InputError(
+            f"{first.label} has {len(first):,} rows and {second.label} has {len(second):,}, but they must be"
+            " paired: one row of each for every observation."
+        )
+    k, l = kernels_for(kernel, 2)
+    return fitted_rows(first, k), fitted_rows(second, l)
+
+
+def covariance_of(
+    spans: tuple[RowSpan, RowSpan], center: bool, approximation: Approximation, rank: int | None, rng: Seed
+) -> Operator:
+    count = len(spans[0])
+    if forms := low_ranks(spans, approximation, rank, rng):
+        return _on_features(spans, forms, center)
+    if center:
+        return Operator(*spans, Coefficients.paired(count, center=True), (True, True))
+    k, l = (span.kernel.points(span.read).diagonal() for span in spans)
+    own = count, float(np.mean(k * l))
+    return Operator(*spans, Coefficients.paired(count, center=False), (False, False), own)
+
+
+def _on_features(spans: tuple[RowSpan, RowSpan], forms: list[LowRank], center: bool) -> Operator:
+    count, (left, right) = len(spans[0]), forms
+    mixings = left.features.mixing, right.features.mixing
+
+    def raw(cut: slice) -> list[Floats]:
+        return [form.features.raw(span.sample.take(cut)) for form, span in zip(forms, spans, strict=True)]
+
+    # Features are taken about those of one row, which keeps the digits that centring would cancel.
+    origins = [first * center for first in raw(slice(1))]
+
+    def sum_chunk(cut: slice) -> list[Any]:
+        a, b = (np.subtract(own, origin, out=own) for own, origin in zip(raw(cut), origins, strict=True))
+        own = 0.0 if center else squared_norms(a @ mixings[0]) @ squared_norms(b @ mixings[1])
+        return [a.T @ b, a.sum(axis=0), b.sum(axis=0), own]
+
+    means: list[Any] = [0.0] * 4
+    for sums in by_chunks(sum_chunk, count, len(left.span) + len(right.span)):
+        means = [mean + part / count for mean, part in zip(means, sums, strict=True)]
+    moments = mixings[0].T @ (means[0] - center * np.outer(means[1], means[2])) @ mixings[1]
+    coefficients = Coefficients.factored(left.weights(moments), right.weights(np.eye(moments.shape[1])))
+    own = None if center else (count, float(means[3]))
+    return Operator(left.span, right.span, coefficients, (False, False), own)

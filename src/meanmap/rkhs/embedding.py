@@ -1,0 +1,68 @@
+"""Mean embeddings."""
+
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.door import as_sample
+from meanmap.data.missing import refuse_missing
+from meanmap.data.sample import Sample
+from meanmap.errors import InputError
+from meanmap.kernels.base import Kernel
+from meanmap.kernels.custom import KernelLike, kernels_for
+from meanmap.primitives.arrays import Floats
+from meanmap.rkhs.function import Function, sums_to_zero
+from meanmap.rkhs.lowrank import Approximation, Seed, low_ranks
+from meanmap.rkhs.span import RowSpan, by_chunks
+
+
+def embed(
+    x: Any,
+    kernel: KernelLike | None = None,
+    weights: Any = None,
+    *,
+    approximation: Approximation = None,
+    rank: int | None = None,
+    rng: Seed = 0,
+) -> Function:
+    """The mean embedding μ = Σ wᵢ·k(xᵢ, ·), where w is `weights` divided by their sum.
+
+    Whatever the kernel leaves open is fitted on `x`. To compare embeddings, fit it once on all the data.
+    With an `approximation`, μ is held as `rank` landmarks or Fourier features (drawn from `rng`).
+
+    >>> from meanmap.kernels import Linear
+    >>> (embed([0, 2], Linear()) - embed([3, 5, 7], Linear())).norm()
+    4.0
+    """
+    rows = fitted_rows(as_sample(x), kernels_for(kernel, 1)[0])
+    shares = _shares(weights, len(rows))
+    forms = low_ranks([rows], approximation, rank, rng)
+    if forms is None:
+        return Function.over(rows, shares)
+    features = forms[0].features
+    sums = by_chunks(
+        lambda cut: shares[cut] @ features.raw(rows.sample.take(cut)), len(rows), len(forms[0].span)
+    )
+    return Function.over(forms[0].span, forms[0].weights(sum(sums) @ features.mixing))
+
+
+def fitted_rows(sample: Sample, kernel: Kernel) -> RowSpan:
+    """The functions k(row, ·), for `kernel` fitted on these rows."""
+    kernel = kernel.adapt(kernel.checked([sample.on_host()]))
+    # Data of a kind that the kernel cannot read is refused now, and not when the result is first used.
+    kernel.points(kernel.reads(sample.take(slice(256))).on_host())
+    # A copy, as the result must not change when the caller's array does.
+    return RowSpan(kernel, sample.on_host().take(np.arange(len(sample))))
+
+
+def _shares(weights: Any, count: int) -> Floats:
+    if weights is None:
+        return np.full(count, 1 / count)
+    given = as_sample(weights, "weights")
+    refuse_missing(given, "Give every row a weight")
+    if given.levels or given.values.shape != (count, 1):
+        raise InputError(f"weights must hold one number for each of the {count:,} rows of x.")
+    values = given.host[:, 0] / (abs(given.host).max() or 1)
+    if values.sum() < 0 or sums_to_zero(values):
+        raise InputError("weights must have a positive sum. For a difference, subtract two embeddings.")
+    return np.asarray(values / values.sum())
