@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from meanmap.data.pilot import evenly
+from meanmap.engine.chains import Sorted
+from meanmap.engine.lowrank import chunks, factor_work
 from meanmap.engine.pool import run
-from meanmap.engine.sums import pass_work
-from meanmap.engine.tiles import stripes, triangle
+from meanmap.engine.sums import tiled_work
+from meanmap.engine.tiles import model_of, run_tiles, side_for, stripes, triangle
 from meanmap.kernels.base import Points
-from meanmap.kernels.dot import DotPoints
+from meanmap.kernels.shortcuts import Chain, Factor
 from meanmap.primitives.arrays import Array, Floats, Ints, like, to_numpy, widen
 
-FACTOR_ROWS = 1024
-"""Up to here tiles are cheap, and they cancel fewer digits than a factor does."""
-FACTOR_STRIPE = 4096
+TILED_ROWS = 1024
+"""Up to here tiles are cheap, and they cancel fewer digits than a shortcut does."""
+_CANCELLED = 1e-14
+"""A difference that is this share of its terms is only rounding error."""
 
 
 @dataclass(frozen=True)
@@ -45,42 +50,49 @@ class ShiftedPoints(Points):
     def cost(self) -> float:
         return self.points.cost + 1
 
+    def factor(self, squarings: int = 0) -> Factor | None:
+        inner = None if squarings else self.points.factor()
+        return inner and _ShiftedFactor(inner, self.shifts)
+
 
 @dataclass(frozen=True)
-class Factor:
-    """A thin matrix Z, made stripe by stripe, for which Z·diag(signs)·Zᵀ is a Gram matrix."""
+class _ShiftedFactor(Factor):
+    """The features of `inner` about a point amid them, and two more that carry the shifts."""
 
-    features: Floats
-    centre: Floats
+    inner: Factor
     shifts: Floats
-    unit: float
-    """The typical length of a centred row."""
 
-    @classmethod
-    def of(cls, points: Points) -> Factor | None:
-        """The factor of explicit features, shifted or not, if they have enough rows to repay it."""
-        inner = points.points if isinstance(points, ShiftedPoints) else points
-        if not (isinstance(inner, DotPoints) and inner.degree == 1):
-            return None
-        if len(inner) <= max(FACTOR_ROWS, 4 * inner.features.shape[1]):
-            return None
-        features = to_numpy(inner.features)
-        few = widen(features[:: len(features) // 256 + 1])
-        shifts = points.shifts if isinstance(points, ShiftedPoints) else np.zeros(len(points))
-        unit = float(np.sqrt(few.var(axis=0).sum())) or 1.0
-        return cls(features, few.mean(axis=0), shifts - inner.offset / 2, unit)
+    @cached_property
+    def _centre_and_radius(self) -> tuple[Floats, float]:
+        few = self.inner.mix(self.inner.basis(evenly(len(self.shifts), 256)))
+        return few.mean(axis=0), float(np.sqrt(few.var(axis=0).sum())) or 1.0
 
-    def __getitem__(self, rows: slice) -> Floats:
-        block = np.empty((len(self.shifts[rows]), len(self.signs)))
-        centred = np.subtract(self.features[rows], self.centre, out=block[:, :-2])
-        shifts = (self.shifts[rows] - centred @ self.centre - self.centre @ self.centre / 2) / self.unit
-        # With p = (u − a)/√2 and q = (u + a)/√2, pp′ − qq′ = −u·(a + a′).
-        block[:, -2], block[:, -1] = (self.unit - shifts) / 2**0.5, (self.unit + shifts) / 2**0.5
+    def basis(self, rows: slice | Ints) -> Floats:
+        (centre, radius), shifts = self._centre_and_radius, self.shifts[rows]
+        block, signed = np.empty((len(shifts), self.width)), centre * self.inner.spectrum[1]
+        centred = np.subtract(self.inner.mix(self.inner.basis(rows)), centre, out=block[:, :-2])
+        shifts = (shifts - centred @ signed - centre @ signed / 2) / radius
+        # With p = (r − a)/√2 and q = (r + a)/√2, pp′ − qq′ = −r·(a + a′).
+        block[:, -2], block[:, -1] = (radius - shifts) / 2**0.5, (radius + shifts) / 2**0.5
         return block
 
     @property
-    def signs(self) -> Floats:
-        return np.append(np.ones(len(self.centre) + 1), -1.0)
+    def width(self) -> int:
+        return len(self.spectrum[1])
+
+    @property
+    def cost(self) -> float:
+        return self.inner.cost + self.inner.width * (4 + self.inner.rank / 14)
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats | None, Floats]:
+        return None, np.append(self.inner.spectrum[1], [1.0, -1.0])
+
+
+def thin_factor(points: Points) -> Factor | None:
+    """The kernel's factor, if it has one and enough rows to repay it."""
+    factor = points.factor() if len(points) > TILED_ROWS else None
+    return factor if factor and 4 * factor.rank < len(points) else None
 
 
 def diagonal_of(points: Points) -> Floats:
@@ -97,9 +109,13 @@ def row_sums(points: Points, weights: Floats, *, squares: bool = False) -> Float
 
     The shape is (1 or 2, rows).
     """
-    if factor := Factor.of(points):
+    shifted = points if isinstance(points, ShiftedPoints) else ShiftedPoints(points, np.zeros(len(points)))
+    if factor := thin_factor(shifted):
         return _factored_row_sums(factor, weights, squares)
-    cuts = stripes(len(points))
+    if len(points) > TILED_ROWS and (chain := shifted.points.chain()):
+        return _chained_row_sums(chain, shifted.shifts, weights)[: 1 + squares]
+    model = model_of(points)
+    cuts = stripes(len(points), side_for(len(points), model))
     parts = [points[cut] for cut in cuts]
 
     def sum_tile(pair: tuple[int, int]) -> tuple[list[Floats], list[Floats]]:
@@ -117,7 +133,8 @@ def row_sums(points: Points, weights: Floats, *, squares: bool = False) -> Float
 
     sums = np.zeros((1 + squares, len(points)))
     pairs = triangle(len(cuts))
-    for (i, j), (down, across) in zip(pairs, run(sum_tile, pairs, pass_work(points, 2)), strict=True):
+    results = run_tiles(sum_tile, pairs, tiled_work(points, 2), model)
+    for (i, j), (down, across) in zip(pairs, results, strict=True):
         sums[:, cuts[i]] += down
         if i < j:
             sums[:, cuts[j]] += across
@@ -125,24 +142,34 @@ def row_sums(points: Points, weights: Floats, *, squares: bool = False) -> Float
 
 
 def _factored_row_sums(factor: Factor, weights: Floats, squares: bool) -> Floats:
-    cuts, signs = stripes(len(weights), FACTOR_STRIPE), factor.signs
-    work = len(weights) * len(signs) * (2 + squares * len(signs) / 10)
+    cuts, signs = chunks(len(weights), factor.width), factor.spectrum[1]
+    work = factor_work(factor, len(weights), 1 + squares * factor.width)
 
     def gather(cut: slice) -> Floats:
-        block = factor[cut] * signs
+        block = factor.basis(cut) * signs
         return np.vstack([weights[cut] @ block, *([block.T @ block] if squares else [])])
 
     totals = np.asarray(sum(run(gather, cuts, work, loops=False)))
 
     def spread(cut: slice) -> Floats:
-        block = factor[cut]
+        block = factor.basis(cut)
         own = np.einsum("ij,ij,j->i", block, block, signs)
         sums = [block @ totals[0] - own * weights[cut]]
         if squares:
-            sums.append((np.einsum("ij,ij->i", block @ totals[1:], block) - own**2).clip(0))
+            rest = np.einsum("ij,ij->i", block @ totals[1:], block) - own**2
+            sums.append(rest * (rest > _CANCELLED * (abs(block) @ np.sqrt(totals[1:].diagonal())) ** 2))
         return np.array(sums)
 
     return np.concat(list(run(spread, cuts, work, loops=False)), axis=1)
+
+
+def _chained_row_sums(chain: Chain, shifts: Floats, weights: Floats) -> Floats:
+    n, own, ones = len(shifts), chain.polynomial[0] - 2 * shifts, np.ones(len(shifts))
+    weighted, plain, shifted = Sorted(chain).apply(np.column_stack([weights, ones, shifts])).T
+    terms = Sorted(chain.squared()).apply(ones[:, None])[:, 0] + n * shifts**2 + shifts @ shifts
+    rest = terms - 2 * shifted - 2 * shifts * (plain - shifts.sum()) - own**2
+    weighted = weighted - shifts * weights.sum() - shifts @ weights - own * weights
+    return np.array([weighted, rest * (rest > _CANCELLED * terms)])
 
 
 def u_centred(points: Points) -> ShiftedPoints:

@@ -6,25 +6,19 @@ diagonal from their mean, and the U-centred matrix A, whose diagonal and row sum
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from meanmap.data.pilot import evenly
-from meanmap.engine.centred import (
-    FACTOR_STRIPE,
-    Factor,
-    ShiftedPoints,
-    dense,
-    diagonal_of,
-    row_sums,
-    u_centred,
-)
+from meanmap.engine.centred import ShiftedPoints, dense, diagonal_of, row_sums, thin_factor, u_centred
+from meanmap.engine.lowrank import chunks, factor_work
 from meanmap.engine.pool import run
 from meanmap.engine.sums import apply_gram
-from meanmap.engine.tiles import stripes
+from meanmap.engine.tiles import model_of
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Floats, to_numpy
+from meanmap.kernels.shortcuts import Factor
+from meanmap.primitives.arrays import Floats, Ints, to_numpy
 
 CORE_ROWS = 1024
 """Sums over triples of rows are exact up to here, and estimated from this many rows beyond."""
@@ -60,14 +54,21 @@ class Invariants:
         n = self.rows
         return self.squares + self.diagonal_squares * n / (n - 2) + self.trace**2 / (n - 1)
 
+    def standardised(self) -> tuple[float, Invariants]:
+        """The norm of the parts that permutations move, and the sums in that unit, which cannot overflow."""
+        unit = (self.squares + self.diagonal_squares) ** 0.5 or 1.0
+        powers = np.array([1, 2, 3, 3, 2, 3, 3, 3])
+        return unit, Invariants(self.rows, *(np.array(astuple(self)[1:]) / unit**powers).tolist())
+
 
 def invariants(points: Points, *, third: bool = True) -> Invariants:
     """Two passes over at least four rows. Without `third`, the sums of cubes and triangles stay 0."""
     n, centred = len(points), u_centred(points)
-    own = centred.diagonal()
+    diagonal = diagonal_of(points)
+    own = diagonal - 2 * centred.shifts
     # A part that is only rounding error must be exactly 0, or a test would rank that error.
-    noise = _ROUNDINGS * np.finfo(to_numpy(points[:1].gram(points[:1])).dtype).eps
-    level, height = (float(np.sqrt(np.mean(each**2))) for each in (2 * centred.shifts, diagonal_of(points)))
+    noise = _ROUNDINGS * np.finfo(to_numpy(model_of(points)).dtype).eps
+    level, height = (float(np.sqrt(np.mean(each**2))) for each in (2 * centred.shifts, diagonal))
     trace = float(own.mean()) * (n - 1) if abs(own.mean()) > noise * max(level, height) else 0.0
     d = (own - own.mean()) * (n - 2) / n * (own.std() > noise * max(level, height))
     product, squares = row_sums(centred, d, squares=True)
@@ -98,28 +99,56 @@ def _third_order(centred: ShiftedPoints, squares: Floats) -> tuple[float, float]
 def leading_eigenvalues(points: Points) -> Floats:
     """The largest eigenvalues of HKH, falling.
 
-    They are exact for few rows and for explicit features. Otherwise they are those of all rows projected on
-    the main axes of some landmarks, and so a little too small.
+    They are exact for few rows and for a kernel with a factor. Otherwise they are those of all rows projected
+    on the main axes of some landmarks, and so a little too small.
     """
-    n, factor = len(points), Factor.of(points)
-    if factor is None:
-        # Not evenly spaced, as rows may repeat with a period.
-        landmarks = points[np.sort(np.random.default_rng(0).permutation(n)[:LANDMARKS])]
-        gram = dense(landmarks)
-        gram -= gram.mean(axis=0)
-        gram -= gram.mean(axis=1, keepdims=True)
-        if n <= LANDMARKS:
-            return np.linalg.eigvalsh(gram)[::-1][:LEADING]
-        values, vectors = np.linalg.eigh(gram)
-        kept = np.flatnonzero(values > 1e-5 * abs(values).max())[-LEADING:]
-        features = apply_gram(points, landmarks, vectors[:, kept] / np.sqrt(values[kept]))
-    else:
-        features = factor.features
-    mean = features.mean(axis=0, dtype=np.float64)
+    n = len(points)
+    if factor := thin_factor(points):
+        return _factored_eigenvalues(factor, n)
+    # Not evenly spaced, as rows may repeat with a period.
+    landmarks = points[np.sort(np.random.default_rng(0).permutation(n)[:LANDMARKS])]
+    gram = dense(landmarks)
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1, keepdims=True)
+    if n <= LANDMARKS:
+        return np.linalg.eigvalsh(gram)[::-1][:LEADING]
+    values, vectors = np.linalg.eigh(gram)
+    kept = np.flatnonzero(values > 1e-5 * abs(values).max())[-LEADING:]
+    if not len(kept):
+        return np.zeros(1)
+    axes = vectors[:, kept] / np.sqrt(values[kept])
+    return _factored_eigenvalues(_Projected(points, landmarks, axes - axes.mean(axis=0)), n)
+
+
+@dataclass(frozen=True)
+class _Projected(Factor):
+    """The coordinates of `points` along `axes`, which are combinations of the `landmarks`."""
+
+    points: Points
+    landmarks: Points
+    axes: Floats
+
+    def basis(self, rows: slice | Ints) -> Floats:
+        return apply_gram(self.points[rows], self.landmarks, self.axes)
+
+    @property
+    def width(self) -> int:
+        return int(self.axes.shape[1])
+
+    @property
+    def cost(self) -> float:
+        return len(self.axes) * (self.points.cost + self.width / 14)
+
+
+def _factored_eigenvalues(factor: Factor, n: int) -> Floats:
+    centre = factor.mix(factor.basis(evenly(n, 256))).mean(axis=0)
 
     def scatter(cut: slice) -> Floats:
-        block = features[cut] - mean
-        return np.asarray(block.T @ block)
+        block = factor.mix(factor.basis(cut)) - centre
+        return np.vstack([block.sum(axis=0), block.T @ block])
 
-    total = sum(run(scatter, stripes(n, FACTOR_STRIPE), features.size * len(mean) / 20, loops=False))
-    return np.linalg.eigvalsh(total)[::-1][:LEADING]
+    work = factor_work(factor, n, factor.rank)
+    totals = np.asarray(sum(run(scatter, chunks(n, factor.width), work)))
+    values, vectors = np.linalg.eigh(totals[1:] - np.outer(totals[0], totals[0]) / n)
+    root = vectors * np.sqrt(values.clip(0))
+    return np.linalg.eigvalsh(root.T * factor.spectrum[1] @ root)[::-1][:LEADING]

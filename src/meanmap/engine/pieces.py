@@ -1,4 +1,4 @@
-"""Sums of a Gram matrix, or of the product of two, between runs of rows: in linear time on features."""
+"""Sums of the entrywise product of two Gram matrices between runs of rows."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from meanmap.engine.centred import FACTOR_STRIPE, Factor, diagonal_of
+from meanmap.engine.centred import diagonal_of, thin_factor
+from meanmap.engine.lowrank import chunks, factor_work
 from meanmap.engine.pool import run
-from meanmap.engine.sums import bin_sums, run_totals
-from meanmap.engine.tiles import runs_within, stripes
+from meanmap.engine.sums import bin_sums, tiled_work
+from meanmap.engine.tiles import run_totals, stripes
 from meanmap.kernels.base import Points
+from meanmap.kernels.shortcuts import Factor
 from meanmap.primitives.arrays import Array, Floats, Ints, like
 
 _HELD_NUMBERS = 2**23
@@ -46,44 +48,27 @@ class _ProductPoints(Points):
         return self.k.cost + self.l.cost
 
 
-def piece_sums(points: Points, edges: Ints) -> tuple[Floats, Floats]:
-    """Between each two runs, the sum over pairs of different rows; and each run's sum of the diagonal."""
-    factor = Factor.of(points)
-    if factor is None:
-        sums = bin_sums(points, edges)
-        return sums.between[0], sums.diagonal[0]
-    signs, cuts = factor.signs, stripes(len(points), FACTOR_STRIPE)
-
-    def add(cut: slice) -> Floats:
-        block = factor[cut]
-        return run_totals(np.column_stack([block, block**2 @ signs]).T, runs_within(edges, cut)[1])
-
-    totals = np.zeros((len(signs) + 1, len(edges) - 1))
-    for cut, part in zip(cuts, run(add, cuts, 8.0 * len(points) * len(signs), loops=False), strict=True):
-        totals[:, runs_within(edges, cut)[0]] += part
-    return totals[:-1].T * signs @ totals[:-1] - np.diag(totals[-1]), totals[-1]
-
-
 def product_sums(k: Points, l: Points, edges: Ints) -> Floats:
     """Between each two runs, the sum of k·l over pairs of different rows."""
-    left, right = Factor.of(k), Factor.of(l)
-    if left is None or right is None:
-        return np.asarray(bin_sums(_ProductPoints(k, l, k is l), edges).between[0])
-    runs = [slice(*ends) for ends in pairwise(edges.tolist())]
-    between = -np.diag(run_totals(diagonal_of(k) * diagonal_of(l), edges))
-    for columns in stripes(len(left.signs), max(1, _HELD_NUMBERS // (len(runs) * len(right.signs)))):
-        products = _cross_products(left, right, columns, runs)
-        between += products * np.outer(left.signs[columns], right.signs).ravel() @ products.T
+    product, runs = _ProductPoints(k, l, k is l), [slice(*ends) for ends in pairwise(edges.tolist())]
+    left, right = thin_factor(k), thin_factor(l)
+    if not (left and right) or (len(k) + len(runs) ** 2) * left.rank * right.rank / 14 > tiled_work(product):
+        return np.asarray(bin_sums(product, edges).between[0])
+    between = -np.diag(run_totals(product.diagonal(), edges))
+    rows, columns = left.spectrum[1], right.spectrum[1]
+    for some in stripes(len(rows), max(1, _HELD_NUMBERS // (len(runs) * len(columns)))):
+        tables = _cross_products(left, right, some, runs)
+        between += tables * np.outer(rows[some], columns).ravel() @ tables.T
     return between
 
 
-def _cross_products(left: Factor, right: Factor, columns: slice, runs: list[slice]) -> Floats:
-    """For each run, some rows of leftᵀ·right, flattened."""
+def _cross_products(left: Factor, right: Factor, some: slice, runs: list[slice]) -> Floats:
+    """For each run, the products between `some` of the left features and all of the right, flattened."""
 
     def multiply(rows: slice) -> Floats:
-        inner = stripes(rows.stop - rows.start, FACTOR_STRIPE)
+        inner = chunks(rows.stop - rows.start, left.width + right.width)
         cuts = [slice(rows.start + cut.start, rows.start + cut.stop) for cut in inner]
-        return np.ravel(sum(left[cut][:, columns].T @ right[cut] for cut in cuts))
+        return np.ravel(sum(left.mix(left.basis(c))[:, some].T @ right.mix(right.basis(c)) for c in cuts))
 
-    work = len(left.shifts) * len(right.signs) * (4 + len(left.signs[columns]) / 10)
+    work = factor_work(left, runs[-1].stop) + factor_work(right, runs[-1].stop, some.stop - some.start)
     return np.array(list(run(multiply, runs, work, loops=False)))

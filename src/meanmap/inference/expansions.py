@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from meanmap.engine.centred import ShiftedPoints, row_sums, u_centred
-from meanmap.engine.pieces import piece_sums, product_sums
+from meanmap.engine.pieces import product_sums
+from meanmap.engine.sums import bin_sums
 from meanmap.inference.variance import Cells, Expansion
 from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Floats
@@ -32,7 +33,8 @@ class Difference:
 
     @classmethod
     def of(cls, points: Points, cells: Cells, sizes: tuple[int, ...]) -> Difference:
-        return cls(cells, *piece_sums(points[cells.order], cells.edges), sizes)
+        sums = bin_sums(points[cells.order], cells.edges)
+        return cls(cells, sums.between[0], sums.diagonal[0], sizes)
 
     def estimates(self, *, independent: bool) -> tuple[float, float]:
         """The MMD² and the variance: from independent pairs of rows alone, or from all pairs."""
@@ -96,3 +98,8 @@ def hsic_sums(k: Centred, l: Centred, cells: Cells, *, independent: bool) -> tup
     # Centring uses up two pairs for each that overlaps, which turns n(n − 1) into n(n − 3).
     between *= pairs / max(pairs - 2 * np.sqrt(k.overlap * l.overlap), pairs / 3)
     return float(np.sum(between if independent else between * cells.apart)) / pairs, between
+
+
+def hsic_expansion(cells: Cells, value: float, between: Floats) -> Expansion:
+    """HSIC is the squared norm of one sample's mean, under the product of the centred kernels."""
+    return Expansion.of(cells, value, between, np.ones((1, 1)))

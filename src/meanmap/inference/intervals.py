@@ -11,15 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from meanmap.errors import check_positive
-from meanmap.inference.expansions import Centred, Difference, hsic_sums
+from meanmap.inference.expansions import Centred, Difference, hsic_expansion, hsic_sums
 from meanmap.inference.nulls.curves import pearson
-from meanmap.inference.variance import Cells, Expansion, Spread
+from meanmap.inference.variance import Cells, Spread
 from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Ints
 
 LEAST_PIECES = 4
 """With fewer in a sample, the data cannot show their own variance, and an interval excludes nothing."""
-_ONE_SAMPLE = np.ones((1, 1))
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,13 @@ def mmd_interval(
         apart, apart_variance = difference.estimates(independent=True)
         statistic, variance = statistic + apart - plain, variance + apart_variance - plain_variance
     shrink = np.divide(sizes, total) if total and units is None else 1.0
-    squared = bounds(statistic, difference.expansion().spread(shrink), level)
+    spread = difference.expansion().spread(shrink)
+    squared = bounds(statistic, spread, level)
     if not variance > 0:
         return squared, Interval(*(math.inf if end > 0 else 0.0 for end in (squared.low, squared.high)))
-    scaled = bounds(statistic, difference.expansion(max(statistic, 0) / variance).spread(shrink), level)
+    quotient = difference.expansion(max(statistic, 0) / variance).spread(shrink)
+    # The divisor's skew would add a drift that its weight in the quotient takes off again.
+    scaled = bounds(statistic, replace(quotient, drift=spread.drift), level)
     return squared, Interval(math.sqrt(scaled.low / variance), math.sqrt(scaled.high / variance))
 
 
@@ -89,7 +91,7 @@ def hsic_interval(
     )
     if not (first > 0 and second > 0):
         return Interval(0.0, 0.0), Interval(0.0, 0.0)
-    norm = math.sqrt(first * second)
+    norm = math.sqrt(first) * math.sqrt(second)
     if not independent:
         statistic = joint
     elif statistic > 0 and effect > 0:
@@ -97,8 +99,7 @@ def hsic_interval(
     shrink = len(k) / total if total and independent else 1.0
     quotient = xy - max(joint, 0) / 2 * (xx / first + yy / second)
     plain, scaled = (
-        bounds(statistic, Expansion.of(cells, joint, sums, _ONE_SAMPLE).spread(shrink), level)
-        for sums in (xy, quotient)
+        bounds(statistic, hsic_expansion(cells, joint, sums).spread(shrink), level) for sums in (xy, quotient)
     )
     return plain, Interval(min(scaled.low / norm, 1.0), min(scaled.high / norm, 1.0))
 
@@ -111,18 +112,19 @@ def bounds(estimate: float, spread: Spread, level: float) -> Interval:
     from scipy.special import ndtr, stdtrit
 
     estimate = max(estimate, 0.0)
-    step = math.sqrt(spread.at(estimate).variance)
+    step = spread.at(estimate).spread
     if step <= 1e-10 * estimate:
         return Interval(estimate, estimate)
     # As Student's t does for a mean, a smaller tail pays for having estimated the variance.
     chance = max(float(ndtr(stdtrit(spread.degrees, (1 - level) / 2))), 1e-15)
 
     def quantile(value: float, upper: float) -> float:
-        cumulants = spread.at(value)
-        variance = cumulants.variance + max(spread.drift * (value - estimate), 0)
-        return value + (
-            pearson(replace(cumulants, mean=0, variance=variance)).threshold(upper) if variance else 0
-        )
+        error = spread.at(value)
+        if not error.spread:
+            return value
+        # The drift is a noisy, local slope, so it may never lower the variance, and at most double it.
+        gain = 2 * value / error.spread * spread.drift * (value**0.5 - estimate**0.5) / error.spread
+        return value + pearson(error.times(math.sqrt(1 + min(max(gain, 0), 1)))).threshold(upper)
 
     low = _crossing(lambda value: quantile(value, chance) - estimate, 0.0, estimate)
     while quantile(estimate + step, 1 - chance) < estimate:

@@ -7,7 +7,7 @@ and the second, which is skewed, is all that is left when δ = 0.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -92,19 +92,30 @@ class Spread:
 
     along: float
     """δᵀΣδ/‖δ‖²: the variance of δ̂ in the direction of δ."""
-    variance: float
+    floor: float
+    """The standard deviation of the second-order term."""
+    skewness: float
     """That of the second-order term."""
-    third: float
-    """The third cumulant of the second-order term."""
     drift: float
-    """How fast the variance changes with the estimate, because the pieces' influences are skewed."""
+    """Twice the rate at which `along` changes with ‖δ‖, which it does if the pieces are skewed that way."""
     degrees: float
     """The degrees of freedom of these figures."""
 
     def at(self, value: float) -> Cumulants:
-        return Cumulants(
-            value, self.variance + 4 * value * self.along, self.third + 24 * value * self.along**2
+        """Those of the estimate's error, if the truth is `value`."""
+        spread = math.hypot(self.floor, 2 * math.sqrt(value) * math.sqrt(self.along))
+        if not spread:
+            return Cumulants(0.0, 0.0, 0.0)
+        skewness = (
+            self.skewness * (self.floor / spread) ** 3 + 24 * value / spread * (self.along / spread) ** 2
         )
+        return Cumulants(0.0, spread, skewness)
+
+    def resized(self, rows: int, to: int) -> Spread:
+        """For samples of `to` rows, where these had `rows`."""
+        share = rows / to
+        floor = self.floor * math.sqrt(share * (rows - 1) / (to - 1))
+        return replace(self, along=self.along * share, floor=floor, drift=self.drift * share)
 
 
 @dataclass(frozen=True)
@@ -136,22 +147,31 @@ class Expansion:
 
     def spread(self, shrink: Floats | float = 1.0) -> Spread:
         """For samples that are 1/`shrink` times as large as these."""
-        cells = self.cells
-        root = np.sqrt(np.broadcast_to(shrink, len(cells.pairs)))[cells.sample]
-        first, second = cells.by_piece(self.first * root), cells.by_piece(self.second * np.outer(root, root))
-        squares, triangles = float(np.vdot(second, second)), max(float(np.vdot(second @ second.T, second)), 0)
-        # The influences hold the second-order term too, twice over.
-        noise = 4 * np.sum(cells.by_piece(self.second * root[:, None]) ** 2)
-        seen = max(float(first @ first - noise), 0) / 4
-        # Where δ̂ is mostly noise it says nothing of δ's direction, and Σ's main axes are the safe guess.
-        guess, doubt = triangles / squares if squares else 0.0, math.sqrt(2 * np.sum(self.second**2))
-        weight = max(self.value, 0) + doubt
-        along = (seen + doubt * guess) / weight if weight else 0.0
-        shares = first**2 + 2 * np.sum(second**2, axis=1)
-        if not shares.any():
+        cells, unit = self.cells, float(max(abs(self.first).max(), abs(self.second).max()))
+        if not unit:
             return Spread(0.0, 0.0, 0.0, 0.0, math.inf)
-        drift = float(cells.by_piece(self.first * root**2) @ (first**2 / shares.sum()))
+        root = np.sqrt(np.broadcast_to(shrink, len(cells.pairs)))[cells.sample]
+        # In this unit, fourth powers neither overflow nor vanish.
+        single, double = self.first / unit * root, self.second / unit * root[:, None]
+        first, second = cells.by_piece(single), cells.by_piece(double * root)
+        squared, squares = second @ second.T, float(np.vdot(second, second)) or math.ulp(1.0) ** 4
+        # The influences hold the second-order term too, twice over.
+        seen = max(float(first @ first - 4 * np.sum(cells.by_piece(double) ** 2)), 0) / 4
+        # Where δ̂ is mostly noise it says nothing of δ's direction, and Σ's main axes are the safe guess.
+        guess, doubt = (
+            math.sqrt(np.vdot(squared, squared) / squares),
+            2**0.5 * np.linalg.norm(self.second / unit),
+        )
+        weight = float(max(self.value / unit, 0) + doubt) or math.inf
+        shares = first**2 + 2 * np.sum(second**2, axis=1) + squares * math.ulp(1.0)
+        drift = float(cells.by_piece(single * root) @ first**2 / shares.sum())
         # Welch's rule with each piece as its own sample, so that a few heavy pieces count as few.
         degrees = min(3 / np.sum((shares / shares.sum()) ** 2) - 2, len(first) - len(cells.pairs))
-        third = 8 * triangles + 4 * max(float(np.vdot(second**2, second)), 0)
-        return Spread(along, 2 * squares, third, drift, max(float(degrees), 3.0))
+        third = max(8 * np.vdot(squared, second), 0) + max(4 * np.vdot(second**2, second), 0)
+        return Spread(
+            along=unit * float(seen + doubt * guess) / weight,
+            floor=unit * math.sqrt(2 * squares),
+            skewness=float(third) / (2 * squares) ** 1.5,
+            drift=drift * math.sqrt(unit / weight),
+            degrees=max(float(degrees), 3.0),
+        )

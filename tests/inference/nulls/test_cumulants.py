@@ -15,8 +15,8 @@ KERNELS = [Gaussian(1.0), Linear(), Energy(), Polynomial(2)]
 def assert_matches(cumulants, values):
     spread = values.std()
     assert cumulants.mean == pytest.approx(values.mean(), abs=1e-10 * spread)
-    assert cumulants.variance == pytest.approx(spread**2, rel=1e-10)
-    assert cumulants.third == pytest.approx(np.mean((values - values.mean()) ** 3), abs=1e-10 * spread**3)
+    assert cumulants.spread == pytest.approx(spread, rel=1e-10)
+    assert cumulants.skewness == pytest.approx(np.mean(((values - values.mean()) / spread) ** 3), abs=1e-10)
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)

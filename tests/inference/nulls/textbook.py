@@ -3,9 +3,18 @@
 from itertools import combinations, pairwise
 
 import numpy as np
+import pytest
 
 from meanmap.data.door import as_sample
+from meanmap.engine.pool import using_workers
 from meanmap.kernels.base import Use
+
+
+@pytest.fixture
+def one_thread():
+    """Threads only slow a simulation on small matrices."""
+    with using_workers(1):
+        yield
 
 
 def points_of(kernel, data, ranking=False):

@@ -29,17 +29,23 @@ _TWO_PAIRS_AND_A_ROW = {2: 4, 3: 20, 4: 52, 5: 64}
 
 @dataclass(frozen=True)
 class Cumulants:
+    """The first three, as a mean, a standard deviation and a skewness."""
+
     mean: float
-    variance: float
-    third: float
+    spread: float
+    skewness: float
 
     def times(self, factor: float) -> "Cumulants":
-        """Those of `factor` times the variable."""
-        return Cumulants(factor * self.mean, factor**2 * self.variance, factor**3 * self.third)
+        return Cumulants(factor * self.mean, factor * self.spread, self.skewness)
+
+    @property
+    def degenerate(self) -> bool:
+        """Whether the spread is lost in the rounding of the statistic."""
+        return not self.spread > 1e-11 * abs(self.mean)
 
 
 def permutation_cumulants(a: Invariants, b: Invariants) -> Cumulants:
-    n = a.rows
+    n, (left, a), (right, b) = a.rows, a.standardised(), b.standardised()
     pairs, stretch = 2 / (n * (n - 3)), n / (n - 2)
     variance = pairs * a.squares * b.squares + stretch**2 * a.diagonal_squares * b.diagonal_squares / (n - 1)
     third = sum(
@@ -51,4 +57,5 @@ def permutation_cumulants(a: Invariants, b: Invariants) -> Cumulants:
     third += 3 * stretch * mixed * a.diagonal_row_squares * b.diagonal_row_squares
     third += 3 * stretch**2 * pairs * a.diagonal_form * b.diagonal_form
     third += stretch**4 * a.diagonal_cubes * b.diagonal_cubes / (n - 1)
-    return Cumulants(a.trace * b.trace / (n - 1), variance, third)
+    skewness = third / variance**1.5 if variance > 0 else 0.0
+    return Cumulants(a.trace * b.trace / (n - 1), max(variance, 0) ** 0.5, skewness).times(left * right)

@@ -106,17 +106,17 @@ class ChiSquares(Null):
 
         weights, log = np.array(self.weights), math.log(chance)
         # The Laurent-Massart bound.
-        high = weights @ self.degrees + 2 * math.sqrt(-log * (weights**2 @ self.degrees))
+        high = weights @ self.degrees + 2 * math.sqrt(-log) * math.hypot(*weights * np.sqrt(self.degrees))
         high -= 2 * log * weights.max()
         root = brentq(lambda share: log_tail(share * high, weights, self.degrees) - log, 0, 1, xtol=1e-14)
         return float(self.start + root * high)
 
 
-def gamma(mean: float, variance: float, start: float = 0.0) -> Null:
-    """`start` plus the gamma law with this mean and variance."""
-    if mean <= 0 or is_degenerate(mean, variance):
+def gamma(mean: float, spread: float, start: float = 0.0) -> Null:
+    """`start` plus the gamma law with this mean and standard deviation."""
+    if mean <= 0 or Cumulants(mean, spread, 0.0).degenerate:
         return Degenerate()
-    return Gamma(mean**2 / variance, variance / mean, start)
+    return Gamma((mean / spread) ** 2, spread / mean * spread, start)
 
 
 def pearson(cumulants: Cumulants) -> Null:
@@ -124,30 +124,25 @@ def pearson(cumulants: Cumulants) -> Null:
 
     A curve skewed to the left would end, and call all beyond its end impossible. The normal one replaces it.
     """
-    if is_degenerate(cumulants.mean, cumulants.variance):
+    if cumulants.degenerate:
         return Degenerate()
-    spread = math.sqrt(cumulants.variance)
-    skewness = max(cumulants.third / cumulants.variance / spread, _LEAST_SKEWNESS)
+    spread, skewness = cumulants.spread, max(cumulants.skewness, _LEAST_SKEWNESS)
     return Gamma(4 / skewness**2, spread * skewness / 2, cumulants.mean - 2 * spread / skewness)
 
 
 def spectral(cumulants: Cumulants, weights: Floats) -> Null:
     """Σ weights·χ²₁ over the leading `weights`, and one gamma term for all that they leave of `cumulants`."""
     weights = np.sort(weights[weights > 1e-6 * weights.max(initial=0)])[::-1][:_MOST_WEIGHTS]
-    if not len(weights) or is_degenerate(cumulants.mean, cumulants.variance):
+    if not len(weights) or cumulants.degenerate:
         return pearson(cumulants)
-    weights = weights * min(1, math.sqrt(cumulants.variance / (2 * weights @ weights)))
-    degrees = np.ones(len(weights))
-    variance = cumulants.variance - 2 * weights @ weights
-    if variance > 1e-9 * cumulants.variance:
-        weight = (cumulants.third - 8 * np.sum(weights**3)) / (4 * variance)
-        # At least one degree of freedom, unless a leading weight is as large: that keeps its pole in sight.
-        weight = np.clip(weight, _LEAST_SKEWNESS * variance**0.5 / 4, max(weights[0], (variance / 2) ** 0.5))
-        weights, degrees = np.append(weights, weight), np.append(degrees, variance / (2 * weight**2))
+    weights = weights / cumulants.spread
+    weights /= max(1, math.sqrt(2 * weights @ weights))
+    degrees, rest = np.ones(len(weights)), 1 - 2 * weights @ weights
+    if rest > 1e-9:
+        weight = (cumulants.skewness - 8 * np.sum(weights**3)) / (4 * rest)
+        # The largest weight keeps a whole degree of freedom, which the inversion needs.
+        weight = np.clip(weight, _LEAST_SKEWNESS * rest**0.5 / 4, max(weights[0], (rest / 2) ** 0.5))
+        weights, degrees = np.append(weights, weight), np.append(degrees, rest / (2 * weight**2))
+    weights *= cumulants.spread
     start = float(cumulants.mean - weights @ degrees)
     return ChiSquares(tuple(weights.tolist()), tuple(degrees.tolist()), start)
-
-
-def is_degenerate(mean: float, variance: float) -> bool:
-    """Whether the spread is lost in the rounding of the statistic."""
-    return not variance > (1e-11 * mean) ** 2

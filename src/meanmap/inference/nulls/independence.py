@@ -18,7 +18,7 @@ def independence_null(method: str, k: Points, l: Points) -> Null:
         raise InputError(f"method={method!r} needs at least {least} rows, not {n}. Use method='permutation'.")
     a, b = (invariants(points, third=method != "gamma") for points in (k, l))
     cumulants = permutation_cumulants(a, b).times(1 / n**2)
-    if method == "pearson" or curves.is_degenerate(cumulants.mean, cumulants.variance):
+    if method == "pearson" or cumulants.degenerate:
         return curves.pearson(cumulants)
     if method == "gamma":
         return _gamma(a, b)
@@ -33,4 +33,5 @@ def _gamma(a: Invariants, b: Invariants) -> Null:
     """With the two moments of Pfister, Bühlmann, Schölkopf and Peters (2018)."""
     n = a.rows
     factor = 2 * (n - 4) * (n - 5) / (n * (n - 1) * (n - 2) * (n - 3))
-    return curves.gamma(a.trace * b.trace / n**3, factor * a.centred_squares * b.centred_squares / n**4)
+    spread = (factor * a.centred_squares) ** 0.5 * b.centred_squares**0.5 / n**2
+    return curves.gamma(a.trace * b.trace / n**3, spread)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from meanmap.engine.moments import Invariants, invariants, leading_eigenvalues
-from meanmap.engine.pieces import piece_sums
+from meanmap.engine.sums import bin_sums
 from meanmap.errors import InputError, check_choice
 from meanmap.inference.nulls import curves
 from meanmap.inference.nulls.cumulants import permutation_cumulants
@@ -23,7 +23,7 @@ def two_sample_null(method: str, points: Points, sizes: tuple[int, ...]) -> Null
         raise InputError(f"method={method!r} needs at least 2 rows in each sample.")
     kernel = invariants(points, third=method != "gamma")
     cumulants = permutation_cumulants(kernel, label_invariants(sizes))
-    if method == "pearson" or not cumulants.variance:
+    if method == "pearson" or cumulants.degenerate:
         return curves.pearson(cumulants)
     if method == "gamma":
         return _gamma(points, sizes, kernel)
@@ -57,6 +57,6 @@ def _gamma(points: Points, sizes: tuple[int, ...], kernel: Invariants) -> Null:
     labels = Invariants(n, trace=contrasts, diagonal_squares=diagonal_squares)
     labels = replace(labels, squares=contrasts - labels.centred_squares)
     biased = permutation_cumulants(kernel, labels).times(n / _pairs(sizes))
-    between, own = piece_sums(points, np.cumsum([0, *sizes]))
-    variances = own / counts - between.diagonal() / (counts * (counts - 1))
-    return curves.gamma(biased.mean, biased.variance, -float((n - counts) @ variances) / _pairs(sizes))
+    sums = bin_sums(points, np.cumsum([0, *sizes]))
+    variances = sums.diagonal[0] / counts - sums.between[0].diagonal() / (counts * (counts - 1))
+    return curves.gamma(biased.mean, biased.spread, -float((n - counts) @ variances) / _pairs(sizes))
