@@ -79,9 +79,7 @@ def large_step(name):
 
 
 def memory(names):
-    print(
-        "loss at 20,000 × 256   seconds   MB with PyTorch loaded   peak MB   (one stored Gram block: 1,526 MB)"
-    )
+    print("loss at 20,000 × 256   seconds   MB with PyTorch loaded   peak MB")
     for name in names:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             seconds, before, peak = process.submit(large_step, name).result()

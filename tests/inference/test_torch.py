@@ -141,11 +141,11 @@ def test_labels_need_not_be_tensors(labels):
 
 @losses
 def test_the_backward_pass_keeps_no_tile(loss):
-    x, y = data(600)
+    x, y = data(1100)
     saved = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.numel()) or t, lambda t: t):
         loss(x, y, kernel=Gaussian(1.0)).backward()
-    assert 0 < sum(saved) < 600**2 / 4
+    assert 0 < sum(saved) < 1100**2 / 8
 
 
 def test_without_gradients_and_on_features():

@@ -9,7 +9,7 @@ import numpy as np
 
 from meanmap.engine.chains import Sorted, chain_work, pair_work, product_of_chains, product_with_factor
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
-from meanmap.engine.tiles import SHORTCUT_WORK, model_of, run_tiles, side_for, stripes, triangle
+from meanmap.engine.tiles import SHORTCUT_WORK, backward_for, model_of, run_tiles, side_for, stripes, triangle
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Chain, Factor
 from meanmap.primitives.arrays import Array, Floats, like, namespace, to_numpy, widen
@@ -114,7 +114,7 @@ def _tiled(kernels: Sequence[Points], shifts: Floats | None = None) -> JointSums
 
     pairs, product, squares = triangle(len(cuts)), 0.0, 0.0
     rows: list[Array] = [0.0] * len(cuts)
-    results = run_tiles(sum_tile, pairs, tiled_joint_work(kernels), model, gradient=True)
+    results = run_tiles(sum_tile, pairs, tiled_joint_work(kernels), model, backward=backward_for(count))
     for (i, j), (both, squared, down, across) in zip(pairs, results, strict=True):
         product, squares = product + both * (1 + (i < j)), squares + squared * (1 + (i < j))
         rows[i] = rows[i] + down

@@ -12,6 +12,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from meanmap.errors import InputError, check_count
 from meanmap.primitives.arrays import without_autocast
 from meanmap.primitives.loops import compiled_loops
@@ -68,6 +70,7 @@ def run(
 
     `work` is that of all tasks together. Without `loops`, they have no use for compiled code.
     """
+    _keep_freed_tiles()
     compiled = loops and work >= COMPILED_WORK
     threads = min(thread_count(), len(tasks)) if work >= _THREADED_WORK else 1
     # Handing a task to a thread takes as long as a small tile, so tasks travel in batches.
@@ -82,6 +85,12 @@ def run(
     with _single_threaded_blas():
         for batch in _watched(results, len(batches)):
             yield from batch
+
+
+@cache
+def _keep_freed_tiles() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones instead of faulting in new pages."""
+    np.empty(2**24, np.uint8)
 
 
 def run_in_turn(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:

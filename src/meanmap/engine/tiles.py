@@ -8,7 +8,7 @@ import numpy as np
 
 from meanmap.engine.pool import Result, Task, run, run_in_turn
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor
+from meanmap.primitives.arrays import Array, Backward, Floats, Ints, is_tensor
 
 SIDE = 512
 TENSOR_SIDE = 1024
@@ -33,21 +33,26 @@ def side_for(count: int, model: Array) -> int:
     return SIDE if count > 2 * SIDE else max(1, SIDE // 2)
 
 
+def backward_for(count: int) -> Backward:
+    """A batch that fits in one tile is kept for the backward pass. Larger ones are computed again."""
+    return "keep" if count <= TENSOR_SIDE else "recompute"
+
+
 def run_tiles(
     function: Callable[[Task], Result],
     tasks: Sequence[Task],
     work: float,
     model: Array,
     *,
-    gradient: bool = False,
+    backward: Backward = None,
 ) -> Iterator[Result]:
-    """`run` for tiles like `model`. For a `gradient`, the backward pass computes each tile again."""
+    """`run` for tiles like `model`."""
     if not is_tensor(model):
         return run(function, tasks, work)
     from meanmap.primitives.tensors import on_tensors
 
     # PyTorch has threads of its own, and its modes belong to the calling thread.
-    return run_in_turn(lambda task: on_tensors(function, task, model, gradient=gradient), tasks)
+    return run_in_turn(lambda task: on_tensors(function, task, model, backward), tasks)
 
 
 def stripes(count: int, side: int | None = None) -> list[slice]:

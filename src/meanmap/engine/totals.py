@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meanmap.engine.sums import bin_sums, tiled_work
-from meanmap.engine.tiles import model_of, run_tiles, side_for, stripes, triangle
+from meanmap.engine.tiles import backward_for, model_of, run_tiles, side_for, stripes, triangle
 from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Array, is_tensor, widen
 from meanmap.primitives.loops import hollow
@@ -39,7 +39,7 @@ def totals(points: Points, n: int) -> Totals:
         return widen((hollow(tile) if pair[0] == pair[1] else tile).sum(1)).sum()
 
     pairs, blocks = triangle(len(parts)), [0.0, 0.0, 0.0]
-    results = run_tiles(sum_tile, pairs, tiled_work(points), model, gradient=True)
+    results = run_tiles(sum_tile, pairs, tiled_work(points), model, backward=backward_for(len(points)))
     for (i, j), total in zip(pairs, results, strict=True):
         block = parts[i][0] + parts[j][0]
         blocks[block] = blocks[block] + total * (2 if i < j and block != 1 else 1)
@@ -50,10 +50,10 @@ def totals(points: Points, n: int) -> Totals:
 def paired_total(first: Points, second: Points) -> Array:
     """The sum of the kernel between each row of `first` and the same row of `second`."""
     model = model_of(first)
-    cuts = stripes(len(first), side_for(len(first), model) // 4 if is_tensor(model) else _PAIRED_SIDE)
+    cuts = stripes(len(first), max(1, side_for(len(first), model) // 4) if is_tensor(model) else _PAIRED_SIDE)
     work = len(first) * _PAIRED_SIDE * first.cost
 
     def trace(cut: slice) -> Array:
         return widen(first[cut].gram(second[cut]).diagonal()).sum()
 
-    return sum(run_tiles(trace, cuts, work, model, gradient=True))
+    return sum(run_tiles(trace, cuts, work, model, backward=backward_for(len(first))))

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from array_api_compat import array_namespace, is_torch_array
@@ -13,6 +13,8 @@ Array: TypeAlias = Any
 """A NumPy array or a PyTorch tensor."""
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
+Backward: TypeAlias = Literal["keep", "recompute"] | None
+"""How a backward pass comes by the steps of a task on tensors. None if there will be no such pass."""
 
 
 def is_tensor(value: object) -> bool:

@@ -73,22 +73,36 @@ def differences(a: Floats, columns: Floats, absolute: bool, out: Floats) -> None
 
 
 @partial(_compiled, fused=False)
-def cell_sums(tile: Floats, down: Ints, across: Ints, floor: Any, out: Floats) -> None:
-    """out[p, r, c] = the sum of tile^(2^p) over a cell, rounded just as NumPy's is. Overwrites `tile`."""
-    powers, count = len(out), tile.shape[1]
-    totals = np.empty((powers, count), tile.dtype)
-    for run in range(len(down) - 1):
-        totals[:] = 0
-        for i in range(down[run], down[run + 1]):
-            row, total = tile[i], totals[0]
+def _sum_powers(rows: Floats, floor: Any, totals: Floats) -> None:
+    """totals[p] = the sum of rows^(2^p), rounded just as NumPy's is. Overwrites `rows`."""
+    powers, count = totals.shape
+    totals[:] = 0
+    for i in range(len(rows)):
+        row, total = rows[i], totals[0]
+        for j in range(count):
+            total[j] += row[j]
+        for power in range(1, powers):
+            total = totals[power]
             for j in range(count):
-                total[j] += row[j]
-            for power in range(1, powers):
-                total = totals[power]
-                for j in range(count):
-                    value = max(row[j], floor)
-                    row[j] = value * value
-                    total[j] += value * value
+                value = max(row[j], floor)
+                row[j] = value * value
+                total[j] += value * value
+
+
+@partial(_compiled, fused=False)
+def run_sums(tile: Floats, edges: Ints, floor: Any, out: Floats) -> None:
+    """out[r, p] = the sum of tile^(2^p) over the rows of run r."""
+    for run in range(len(out)):
+        _sum_powers(tile[edges[run] : edges[run + 1]], floor, out[run])
+
+
+@partial(_compiled, fused=False)
+def cell_sums(tile: Floats, down: Ints, across: Ints, floor: Any, out: Floats) -> None:
+    """out[p, r, c] = the sum of tile^(2^p) over a cell."""
+    powers = len(out)
+    totals = np.empty((powers, tile.shape[1]), tile.dtype)
+    for run in range(len(down) - 1):
+        _sum_powers(tile[down[run] : down[run + 1]], floor, totals)
         for power in range(powers):
             for cell in range(len(across) - 1):
                 whole = 0.0

@@ -111,31 +111,61 @@ def inner(a: Array, b: Array) -> Array:
     return (a * b).sum() if is_tensor(a) else np.vdot(a, b)
 
 
-def cell_sums(tile: Array, down: Ints, across: Ints, powers: int = 1) -> Floats:
-    """Sum tile, tile², tile⁴, ... over the cells between edges: an array of (powers, down, across).
+def run_sums(tile: Array, edges: Ints, powers: int = 1) -> Array:
+    """Sum tile, tile², tile⁴, ... over each run of rows: an array of (powers, runs, columns).
 
-    Edges rise from 0 to the tile's side, and a cell may be empty. The compiled loop and NumPy agree to the
-    last bit, so it cannot matter to a result whether earlier jobs have loaded Numba.
+    `edges` rises from 0 to the number of rows, and a run may be empty.
     """
-    global _seconds_lost
-    out = np.empty((powers, len(down) - 1, len(across) - 1))
     if is_tensor(tile):
-        left, right = _membership(down, tile), _membership(across, widen(tile[:0]))
-        for power in range(powers):
-            tile = square(tile) if power else tile
-            out[power] = to_numpy(widen(left @ tile) @ right.T)
-    elif "meanmap.primitives.compiled" in sys.modules or _seconds_lost > _LOADING_SECONDS:
-        from meanmap.primitives import compiled
+        adder = _membership(edges, tile)
+        return namespace(tile).stack([adder @ each for each in _squares(tile, powers)])
+    tile = np.ascontiguousarray(tile)
+    if compiled := _loaded():
+        out = np.empty((len(edges) - 1, powers, tile.shape[1]), tile.dtype)
+        compiled.run_sums(tile, edges, tile.dtype.type(_floor(tile)), out)
+        return out.swapaxes(0, 1)
+    with _losing_time():
+        runs = _equal_runs(edges)
+        return np.stack([_run_sums(each, runs) for each in _squares(tile, powers)])
 
-        compiled.cell_sums(np.ascontiguousarray(tile), down, across, tile.dtype.type(_floor(tile)), out)
-    else:
-        start, tile = time.thread_time(), np.ascontiguousarray(tile)
+
+def cell_sums(tile: Array, down: Ints, across: Ints, powers: int = 1) -> Floats:
+    """`run_sums` along both axes, on the host and in float64: an array of (powers, down, across)."""
+    if is_tensor(tile):
+        sums = widen(run_sums(tile, down, powers))
+        return to_numpy(sums @ _membership(across, sums).T)
+    tile, out = np.ascontiguousarray(tile), np.empty((powers, len(down) - 1, len(across) - 1))
+    if compiled := _loaded():
+        compiled.cell_sums(tile, down, across, tile.dtype.type(_floor(tile)), out)
+        return out
+    with _losing_time():
         rows, columns = _equal_runs(down), _equal_runs(across)
-        for power in range(powers):
-            tile = square(tile) if power else tile
-            out[power] = _run_sums(_run_sums(tile, rows).T.astype(np.float64, order="C"), columns).T
-        _seconds_lost += time.thread_time() - start
+        for power, each in enumerate(_squares(tile, powers)):
+            out[power] = _run_sums(_run_sums(each, rows).T.astype(np.float64, order="C"), columns).T
     return out
+
+
+def _loaded() -> ModuleType | None:
+    """The compiled loops, if earlier jobs have paid for them: only for loops that match NumPy to the bit."""
+    if "meanmap.primitives.compiled" not in sys.modules and _seconds_lost <= _LOADING_SECONDS:
+        return None
+    from meanmap.primitives import compiled
+
+    return compiled
+
+
+@contextmanager
+def _losing_time() -> Iterator[None]:
+    global _seconds_lost
+    start = time.thread_time()
+    yield
+    _seconds_lost += time.thread_time() - start
+
+
+def _squares(tile: Array, powers: int) -> Iterator[Array]:
+    for power in range(powers):
+        tile = square(tile) if power else tile
+        yield tile
 
 
 def _membership(edges: Ints, model: Array) -> Array:

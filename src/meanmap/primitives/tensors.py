@@ -6,23 +6,23 @@ from typing import TypeVar, cast
 import torch
 from torch.utils.checkpoint import checkpoint
 
-from meanmap.primitives.arrays import Array, without_autocast
+from meanmap.primitives.arrays import Array, Backward, without_autocast
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def on_tensors(function: Callable[[Task], Result], task: Task, model: Array, *, gradient: bool) -> Result:
-    """`function(task)`, keeping nothing for a backward pass. For a `gradient`, that pass calls it again."""
+def on_tensors(function: Callable[[Task], Result], task: Task, model: Array, backward: Backward) -> Result:
+    """`function(task)`, for tiles like `model`."""
 
     def in_full_precision() -> Result:
-        with without_autocast():
+        with without_autocast():  # a backward pass calls this outside the caller's settings
             return function(task)
 
-    if not (gradient and torch.is_grad_enabled() and model.requires_grad):
-        with torch.no_grad():
-            return in_full_precision()
-    return cast(Result, checkpoint(in_full_precision, use_reentrant=False, preserve_rng_state=False))
+    with torch.set_grad_enabled(bool(backward) and model.requires_grad and torch.is_grad_enabled()):
+        if backward == "recompute" and torch.is_grad_enabled():
+            return cast(Result, checkpoint(in_full_precision, use_reentrant=False, preserve_rng_state=False))
+        return in_full_precision()
 
 
 def absolute_differences(a: Array, b: Array) -> Array:
