@@ -116,7 +116,9 @@ def _vector(cells: Any, where: str) -> Column:
     sample = _convert(cells, where)
     if sample.width != 1:
         raise InputError(f"{where} must hold one value a row, not {sample.width}.")
-    return Column(sample.host[:, 0], sample.kind(0), sample.levels.get(0))
+    # The type tells how coarsely the values were rounded.
+    dtype = np.float32 if sample.resolution > np.finfo(np.float64).eps else np.float64
+    return Column(sample.host[:, 0].astype(dtype, copy=False), sample.kind(0), sample.levels.get(0))
 
 
 def _stack(rows: list[Any]) -> NDArray[Any]:

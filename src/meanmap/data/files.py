@@ -73,8 +73,8 @@ def read_columns(opened: Opened, names: Sequence[Name], options: FileOptions, no
     counts = Counter(opened.names)
     if twice := {name for name in names if counts[name] > 1}:
         raise InputError(
-            f"{opened.label} has more than one column named {listing(twice)}. Rename them, or use --header-line"
-            " if the names are on another line."
+            f"{opened.label} has more than one column named {listing(twice)}. Rename them, or use"
+            " --header-line if the names are on another line."
         )
     with _explained(opened.label):
         return fetch(opened, plan_query(opened, names, options), options, notes)

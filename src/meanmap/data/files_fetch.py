@@ -63,7 +63,7 @@ def _nested(objects: dict[Name, list[Any]], label: str) -> Iterator[tuple[Name, 
             if cell is not None
         }
         if len(shapes) == 1 and (shape := shapes.pop()) and shape[1] and name not in GRAPH:
-            gap = np.ma.masked_all(shape[0], np.float32)
+            gap = np.full(shape[0], np.nan, np.float32)
             vectors = np.ma.stack([gap if cell is None else cell for cell in cells])
             matrix = np.ma.filled(vectors.astype(np.result_type(vectors, np.float32)), np.nan)
             yield from ((f"{name}[{k}]", Column(values)) for k, values in enumerate(matrix.T))
@@ -90,7 +90,7 @@ def load_arrays(file: Path, label: str) -> Sample:
         reason = "it holds Python objects, which are unsafe to load" if "pickle" in str(error) else error
         raise InputError(f"{label} cannot be read: {reason}. Save it again as an array of numbers.") from None
     if len(arrays) == 1:
-        return as_sample(*arrays.values(), label)
+        return as_sample(arrays.popitem()[1], label)
     return as_sample(dict(pair for name, array in arrays.items() for pair in _vectors(name, array)), label)
 
 
@@ -111,8 +111,10 @@ def marked(sample: Sample, names: Sequence[Name], options: FileOptions) -> Sampl
     }:
         values = sample.host.copy()
         for j, own in numbers.items():
-            coded = np.isclose(values[:, j, None], own, rtol=sample.resolution, atol=0).any(axis=1)
-            values[coded, j] = np.nan
+            rounded = np.array(
+                own, np.float32 if sample.resolution > np.finfo(np.float64).eps else np.float64
+            )
+            values[np.isin(values[:, j], [*own, *rounded]), j] = np.nan
         sample = replace(sample, values=values)
     for j, name in enumerate(names):
         mark = marks.get(name)

@@ -87,11 +87,11 @@ def _values(cells: list[str], numeric: list[int]) -> tuple[int, int]:
 def _find_start(rows: Sequence[Row], body: list[list[str]], numeric: list[int]) -> tuple[int, bool]:
     """The first row of the table, and whether it is a header."""
     usual = sorted(sum(map(bool, cells)) for cells in body)[len(body) // 2] if body else 1
-    full = [i for i, row in enumerate(rows) if len(row.filled) > usual / 2] or [0]
+    full = [i for i, row in enumerate(rows) if _reach(row) > usual / 2] or [0]
     if not numeric:
         start = max(full[:3], key=lambda i: min(len(rows[i].filled), usual))
         return start, not _recurs(rows[start].cells, [row.cells for row in rows[start + 1 :]])
-    data = next((i for i in full if (counts := _values(rows[i].cells, numeric))[0] > counts[1]), len(rows))
+    data = _first_values(rows, full, numeric)
     headers = [i for i in full if i < data and _values(rows[i].cells, numeric)[1]]
     if data < len(rows) and _counts_columns(rows[data].cells, body, numeric, bool(headers)):
         return data, True
@@ -109,6 +109,24 @@ def _find_start(rows: Sequence[Row], body: list[list[str]], numeric: list[int]) 
     return next((i for i in named if not rows[i].cells[0].startswith("#")), named[0]), True
 
 
+def _reach(row: Row) -> int:
+    """The filled cells, and the empty one that stands above a saved index."""
+    return len(row.filled) + (not row.cells[0] and all(row.cells[1:]))
+
+
+def _first_values(rows: Sequence[Row], full: list[int], numeric: list[int]) -> int:
+    """The first row of numbers, unless fuller names follow and show it to be a title: "Sales, 2024"."""
+    first, fullest = len(rows), 0
+    for i in full:
+        values, words = _values(rows[i].cells, numeric)
+        if values > words:
+            first, fullest = min(first, i), max(fullest, len(rows[i].filled))
+        elif words == len(numeric) and len(rows[i].filled) > fullest:
+            named_above = any(len(rows[k].filled) >= len(rows[i].filled) for k in full if k < i)
+            first = first if named_above else len(rows)
+    return first
+
+
 def _is_sparse_data(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
     if not below or len(row.cells) != len(below[0].cells) or _values(row.cells, numeric)[1]:
         return False
@@ -120,7 +138,7 @@ def _is_sparse_data(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
 
 
 def _recurs(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether a row of words is data: it has a level of each category below, or a sequence as long as theirs."""
+    """Whether a row of words is data: it has levels from below, or a sequence as long as those there."""
     columns = [
         (cell, [other[j] for other in below if j < len(other)]) for j, cell in enumerate(cells) if cell
     ]
@@ -131,7 +149,7 @@ def _recurs(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def _counts_columns(cells: list[str], body: list[list[str]], numeric: list[int], below_header: bool) -> bool:
-    """Whether a row of numbers is a header: 0, 1, 2 as pandas writes it, years, or wavelengths after a name."""
+    """Whether a row of numbers is a header: pandas' 0, 1, 2, years, or wavelengths after a name."""
     if below_header:
         return False
     texts = [cells[j] for j in numeric if j < len(cells) and is_number(cells[j])]
@@ -225,7 +243,7 @@ def _cells(row: Row, layout: Layout, label: str) -> list[str]:
     if len(cells) < layout.least or any(cells[width:]):
         raise InputError(
             f"Line {row.line} of {label} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has"
-            f" {width} column{'s' * (width > 1)}. It begins {cells[0]!r:.40}. Mend the line, or say how to read"
-            " the file with --separator and --header-line."
+            f" {width} column{'s' * (width > 1)}. It begins {cells[0]!r:.40}. Mend the line, or say how"
+            " to read the file with --separator and --header-line."
         )
     return cells[:width] + [""] * (width - len(cells))

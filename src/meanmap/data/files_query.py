@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from meanmap.data.files_options import FileOptions
 from meanmap.data.files_table import Form, Table
 from meanmap.data.sample import Name
-from meanmap.data.spellings import NO_NUMBER, DecimalMark, looks_like_dates, parse_number
+from meanmap.data.spellings import NO_NUMBER, DecimalMark, is_blank, looks_like_dates, parse_number
 
 Reading: TypeAlias = Literal["number", "date", "text", "object"]
 
@@ -42,35 +42,44 @@ class Query:
 
 def plan_query(table: Table, names: Sequence[Name], options: FileOptions) -> Query:
     """The query for the columns called `names`."""
-    positions = {name: j for j, name in enumerate(table.names)}
+    position = {name: j for j, name in enumerate(table.names)}
     marks, codes = options.marks(names), options.missing_codes(names)
     decimal = options.decimal or _decimal_mark(table)
-    parameters = dict(table.parameters)
-    selected: list[str] = []
-    readings: list[Reading] = []
-    for name in names:
-        j = positions[name]
-        as_written = marks.get(name) in ("category", "sequence")
-        sql, reading = (
-            _text(table, j) if as_written else _column(table, j, decimal, options.decimal is not None)
-        )
-        if (
-            reading == "text"
-            and not as_written
-            and (date := _date(table, j, options, codes[name], parameters))
-        ):
-            sql, reading = date, "date"
-        numbers = [parse_number(code, decimal or ".") for code in codes[name]]
-        if reading == "number" and (numbers := [number for number in numbers if math.isfinite(number)]):
-            # In the column's own type, so that 99.9 matches its float32 neighbour.
-            listed = ", ".join(
-                f"{number!r}::{'FLOAT' if table.types[j] == 'FLOAT' else 'DOUBLE'}" for number in numbers
-            )
-            sql = f"CASE WHEN {sql} IN ({listed}) THEN NULL ELSE {sql} END"
-        selected.append(f"{sql} AS v{len(selected)}")
-        readings.append(reading)
-    sql = f"SELECT {', '.join(selected)} FROM {table.source}"
-    return Query(sql, parameters, tuple(names), tuple(readings), decimal)
+    as_written = {name for name, mark in marks.items() if mark != "angle"}
+    plans: dict[Name, tuple[str, Reading]] = {
+        name: _text(table, position[name])
+        if name in as_written
+        else _column(table, position[name], decimal, options)
+        for name in names
+    }
+    texts = {
+        name: sql for name, (sql, reading) in plans.items() if reading == "text" and name not in as_written
+    }
+    for name in _may_be_dates(table, texts, options):
+        if date := _date(table, texts[name], options.date_format, codes[name]):
+            plans[name] = date, "date"
+    for name, (sql, reading) in plans.items():
+        if reading == "number" and codes[name]:
+            plans[name] = _without(sql, codes[name], decimal, table.types[position[name]]), reading
+    selected = ", ".join(f"{sql} AS v{k}" for k, (sql, _) in enumerate(plans.values()))
+    # DuckDB refuses a parameter that the query does not use.
+    told = {"date_format": options.date_format} if "$date_format" in selected else {}
+    readings = tuple(reading for _, reading in plans.values())
+    return Query(
+        f"SELECT {selected} FROM {table.source}",
+        {**table.parameters, **told},
+        tuple(names),
+        readings,
+        decimal,
+    )
+
+
+def _without(sql: str, codes: list[str], decimal: DecimalMark | None, declared: str) -> str:
+    numbers = [parse_number(code, decimal or ".") if "," in code else parse_number(code) for code in codes]
+    # In the column's own type, so that 99.9 matches its neighbour in float32.
+    exact = "FLOAT" if declared == "FLOAT" else "DOUBLE"
+    listed = ", ".join(f"'{number}'::{exact}" for number in numbers if not math.isnan(number))
+    return f"CASE WHEN {sql} IN ({listed}) THEN NULL ELSE {sql} END" if listed else sql
 
 
 def _decimal_mark(table: Table) -> DecimalMark | None:
@@ -81,16 +90,16 @@ def _decimal_mark(table: Table) -> DecimalMark | None:
 
 
 def _text(table: Table, j: int) -> tuple[str, Reading]:
-    return (f"c{j} ->> '$'" if table.types[j] == "JSON" else f"c{j}::VARCHAR"), "text"
+    return (f"(c{j} ->> '$')" if table.types[j] == "JSON" else f"c{j}::VARCHAR"), "text"
 
 
-def _column(table: Table, j: int, decimal: DecimalMark | None, told: bool) -> tuple[str, Reading]:
+def _column(table: Table, j: int, decimal: DecimalMark | None, options: FileOptions) -> tuple[str, Reading]:
     if j in table.forms:
         form = table.forms[j]
         if form in _POINTED and (decimal != "," or Form.POINT_OR_THOUSANDS not in form or Form.POINT in form):
             # DuckDB 2.0 moves the cast of a bare column into its scanner, which then fails on NA.
             return f"try_cast(trim(c{j}) AS DOUBLE)", "number"
-        if form in _COMMAED and (decimal == "," or (Form.COMMA in form and not told)):
+        if form in _COMMAED and (decimal == "," or (Form.COMMA in form and not options.decimal)):
             return f"try_cast(replace(c{j}, ',', '.') AS DOUBLE)", "number"
         return _text(table, j)
     declared = table.types[j]
@@ -105,35 +114,39 @@ def _column(table: Table, j: int, decimal: DecimalMark | None, told: bool) -> tu
     return _text(table, j)
 
 
-def _date(
-    table: Table, j: int, options: FileOptions, codes: list[str], parameters: dict[str, Any]
-) -> str | None:
+def _may_be_dates(table: Table, texts: Mapping[Name, str], options: FileOptions) -> list[Name]:
+    """One look at the first rows spares most columns of text a query of their own."""
+    if not texts or options.date_format:
+        return list(texts)
+    rows = table.ask(f"SELECT {', '.join(texts.values())} FROM {table.source} LIMIT {_GLANCE}")
+    seen = [[cell for cell in cells if cell and not is_blank(cell)] for cells in zip(*rows, strict=True)]
+    return [name for name, cells in zip(texts, seen, strict=False) if not cells or looks_like_dates(cells)]
+
+
+def _date(table: Table, text: str, date_format: str | None, codes: list[str]) -> str | None:
     """The seconds in a column of text, if all its cells are dates and can be read in one way only."""
-    text = f"trim({_text(table, j)[0]})"
+    text = f"trim({text})"
     blanks = sorted(NO_NUMBER | {code.lower() for code in codes})
     present = f"SELECT {text} AS cell FROM {table.source} WHERE NOT list_contains($blanks, lower({text}))"
-
-    def ask(query: str, **more: Any) -> list[tuple[Any, ...]]:
-        return table.connection.execute(query, {**table.parameters, "blanks": blanks, **more}).fetchall()
-
-    first = [cell for (cell,) in ask(f"{present} LIMIT {_GLANCE}")]
-    if not first or not (options.date_format or looks_like_dates(first)):
-        return None
-    if options.date_format:
-        unread = "count(*) FILTER (try_strptime(cell, $date_format) IS NULL)"
-        [(failures,)] = ask(f"SELECT {unread} FROM ({present})", date_format=options.date_format)
-        if not failures:
-            parameters["date_format"] = options.date_format
+    first = [cell for (cell,) in table.ask(f"{present} LIMIT {_GLANCE}", blanks=blanks)]
+    if first and date_format:
+        fits = f"SELECT bool_and(try_strptime(cell, $date_format) IS NOT NULL) FROM ({present})"
+        if table.ask(fits, blanks=blanks, date_format=date_format)[0][0]:
             return f"epoch(try_strptime({text}, $date_format))::DOUBLE"
+    if not looks_like_dates(first):
+        return None
     if all(cell[:4].isdigit() and len(cell) > 7 for cell in first):
-        ways = ["try_cast({} AS TIMESTAMP)", "try_strptime({}, '%Y.%m.%d')"]
+        # The connection's zone is UTC, so a time that names none is taken as it stands.
+        ways = ["try_cast({} AS TIMESTAMPTZ)", "try_strptime({}, '%Y.%m.%d')"]
     else:
         # %Y would take 24 for the year 24.
         days = [day for day in _DAYS if ("%Y" in day) == bool(re.search(r"\d{4}", first[0]))]
         ways = [f"try_strptime({{}}, {[day + clock for clock in _CLOCKS]})" for day in days]
+    # Ways that give the same dates, as %b and %B do in May, have the same sum of hashes.
     summaries = ", ".join(
-        f"bool_and({way.format('cell')} NOT NULL), sum(hash(cell, {way.format('cell')}))" for way in ways
+        f"CASE WHEN bool_and({date} IS NOT NULL) THEN sum(hash(cell, {date})) END"
+        for date in (way.format("cell") for way in ways)
     )
-    [summary] = ask(f"SELECT {summaries} FROM (SELECT DISTINCT cell FROM ({present}))")
-    fitting = {total: way for way, fits, total in zip(ways, summary[::2], summary[1::2], strict=True) if fits}
+    [sums] = table.ask(f"SELECT {summaries} FROM (SELECT DISTINCT cell FROM ({present}))", blanks=blanks)
+    fitting = {total: way for way, total in zip(ways, sums, strict=True) if total is not None}
     return f"epoch({fitting.popitem()[1].format(text)})::DOUBLE" if len(fitting) == 1 else None

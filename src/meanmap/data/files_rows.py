@@ -98,10 +98,13 @@ def sheet_rows(file: Path, label: str, sheet: str | None) -> list[Row]:
         raise InputError(f"{label} is a workbook. To read it, run: pip install 'meanmap[excel]'") from None
     try:
         with file.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(stream)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{label} has no sheet {sheet!r}. It has {listing(book.sheet_names, 20)}.")
-        sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([sheet] if sheet else book.sheet_names)
+        }
     except CalamineError as error:
         raise InputError(f"{label} cannot be read as a workbook: {error}.") from None
     tables = [name for name, each in sheets.items() if each.height > 2] or list(sheets)[:1]

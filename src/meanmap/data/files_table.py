@@ -50,8 +50,8 @@ class Table:
     """For each column of a file that knows no types. An empty column has no form."""
     notes: tuple[str, ...] = ()
 
-    def rows(self, selection: str, **parameters: Any) -> list[tuple[Any, ...]]:
-        query = f"SELECT {selection} FROM {self.source}"
+    def ask(self, query: str, **parameters: Any) -> list[tuple[Any, ...]]:
+        """The rows of a `query` that reads `source`."""
         return self.connection.execute(query, {**self.parameters, **parameters}).fetchall()
 
 
@@ -59,7 +59,7 @@ def connect(folder: Path) -> duckdb.DuckDBPyConnection:
     settings: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     connection = duckdb.connect(config=settings | {"temp_directory": _spelled(folder / "spill")})
     # DuckDB would draw its own on standard output.
-    connection.execute("SET enable_progress_bar = false")
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     return connection
 
 
@@ -125,7 +125,8 @@ def _json(
     # Dates stay text, since DuckDB would guess the order of day and month.
     reader = (
         "read_json($path, records = true, sample_size = -1, map_inference_threshold = -1,"
-        " field_appearance_threshold = 0, dateformat = 'iso', timestampformat = 'iso', hive_partitioning = false)"
+        " field_appearance_threshold = 0, dateformat = 'iso', timestampformat = 'iso',"
+        " hive_partitioning = false)"
     )
     return _typed(connection, reader, copy, label)
 
@@ -181,8 +182,9 @@ def _delimited(
     width = len(layout.names)
     columns = ", ".join(f"c{j}: 'VARCHAR'" for j in range(width))
     source = (
-        f"read_csv($path, auto_detect = false, columns = {{{columns}}}, header = {header}, delim = $separator,"
-        """ quote = '"', escape = '"', strict_mode = true, compression = 'none', hive_partitioning = false)"""
+        f"read_csv($path, auto_detect = false, columns = {{{columns}}}, header = {header},"
+        """ delim = $separator, quote = '"', escape = '"', strict_mode = true, compression = 'none',"""
+        " hive_partitioning = false)"
     )
     parameters = _literal(file) | {"separator": separator}
     return Table(
@@ -198,7 +200,8 @@ _FORM = f"""CASE
         WHEN strlen(cell) - instr(cell, '.') = 3 AND abs(cell::DOUBLE) BETWEEN 1 AND 1000
             THEN {Form.POINT_OR_THOUSANDS}
         ELSE {Form.POINT} END
-    WHEN contains(cell, ',') AND isfinite(try_cast(replace(cell, ',', '.') AS DOUBLE)) AND NOT contains(cell, '_')
+    WHEN contains(cell, ',') AND NOT contains(cell, '_')
+        AND isfinite(try_cast(replace(cell, ',', '.') AS DOUBLE))
         THEN CASE WHEN regexp_full_match(cell, ' *[-+]?[1-9][0-9]?[0-9]?,[0-9]{{3}} *')
             THEN {Form.COMMA_OR_THOUSANDS} ELSE {Form.COMMA} END
     WHEN strlen(cell) < 16 AND list_contains($blanks, lower(trim(cell))) THEN 0
@@ -211,11 +214,10 @@ def _surveyed(table: Table, *, tidy: bool = False) -> Table:
     cells = _aliases(width)
     empty = f"CASE WHEN ascii(c0) > 32 THEN false ELSE trim(concat({cells})) = '' END"
     check = "" if tidy else f"WHERE CASE WHEN {empty} THEN error('an empty row') ELSE true END"
-    long = f"SELECT unnest([{cells}]) AS cell, unnest(range({width})) AS j FROM {table.source} {check}"
-    parameters = {**table.parameters, "blanks": sorted(NO_NUMBER)}
-    forms = table.connection.execute(
-        f"SELECT j, bit_or({_FORM}) FROM ({long}) GROUP BY j", parameters
-    ).fetchall()
+    # Judging the cells before they are unnested is several times faster on a wide table.
+    rows = f"SELECT list_transform([{cells}], lambda cell: {_FORM}) AS forms FROM {table.source} {check}"
+    long = f"SELECT unnest(range({width})) AS j, unnest(forms) AS form FROM ({rows})"
+    forms = table.ask(f"SELECT j, bit_or(form) FROM ({long}) GROUP BY j", blanks=sorted(NO_NUMBER))
     if not forms:
         raise InputError(f"{table.label} has a header but no rows.")
     return replace(table, forms={j: Form(form) for j, form in forms})
