@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from meanmap.data.fingerprints import fingerprint
 from meanmap.errors import InputError, InputTypeError, listing
-from meanmap.primitives.arrays import Array, Floats, Ints, to_numpy
+from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, to_numpy
 
 Name: TypeAlias = str | int
 Kind: TypeAlias = Literal["number", "date", "angle", "text", "category", "object"]
@@ -65,12 +65,22 @@ class Sample:
         return low, high
 
     @cached_property
-    def content_order(self) -> Ints:
-        """The rows sorted along a fixed projection of what they hold.
+    def content_keys(self) -> Floats:
+        """A fixed projection of what each row holds, which equal rows share.
 
-        It depends on neither their given order nor a seed, nor on a column's offset, unit or level names.
+        It depends on neither the order of the rows nor a seed, nor on a column's offset, unit or level names.
         """
-        return np.argsort(_projection(self))
+        return _projection(self)
+
+    @cached_property
+    def content_order(self) -> Ints:
+        return np.argsort(self.content_keys)
+
+    @cached_property
+    def gaps(self) -> Ints:
+        """The number of missing values in each column."""
+        missing = np.isnan(self.host)
+        return missing.sum(axis=0) if missing.any() else np.zeros(self.width, np.intp)
 
     @cached_property
     def _positions(self) -> dict[Name, int]:
@@ -86,6 +96,12 @@ class Sample:
 
     def take(self, rows: slice | Ints) -> Sample:
         return replace(self, values=self.values[rows])
+
+    def snapshot(self) -> Sample:
+        """A copy that has no gradient, and that later changes to the caller's array do not reach."""
+        return replace(
+            self, values=self.values.detach().clone() if is_tensor(self.values) else self.values.copy()
+        )
 
     def on_host(self) -> Sample:
         return self if self.values is self.host else replace(self, values=self.host)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +12,13 @@ import numpy as np
 from meanmap.data.pilot import pilot
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
-from meanmap.kernels.base import EXACT, Kernel, Use
+from meanmap.engine.tiles import stripes
+from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.primitives.arrays import Floats, to_numpy
 
 APPROXIMATIONS = (None, "auto", "nystrom", "fourier")
 MOST_RANK = 8192
+_TILE_ROWS = 1024
 
 
 class FeatureMap(ABC):
@@ -29,6 +32,10 @@ class FeatureMap(ABC):
     @abstractmethod
     def mixing(self) -> Floats:
         """(raw features, rank)."""
+
+    def tiles(self, sample: Sample, use: Use = EXACT) -> Iterator[tuple[slice, Floats]]:
+        """The raw features of one stripe of rows after another."""
+        return ((cut, self.raw(sample.take(cut), use)) for cut in stripes(len(sample), _TILE_ROWS))
 
     def __call__(self, sample: Sample) -> Floats:
         return self.raw(sample) @ self.mixing
@@ -47,9 +54,17 @@ class Nystrom(FeatureMap):
         return cls(kernel, pilot(sample, rank))
 
     def raw(self, sample: Sample, use: Use = EXACT) -> Floats:
-        count = len(self.landmarks)
+        rows, landmarks = self.points(sample, use)
+        return to_numpy(rows.gram(landmarks))
+
+    def tiles(self, sample: Sample, use: Use = EXACT) -> Iterator[tuple[slice, Floats]]:
+        rows, landmarks = self.points(sample, use)
+        return ((cut, to_numpy(rows[cut].gram(landmarks))) for cut in stripes(len(rows), _TILE_ROWS))
+
+    def points(self, sample: Sample, use: Use = EXACT) -> tuple[Points, Points]:
+        """The rows of `sample` and the landmarks, ready to meet."""
         points = self.kernel.points(pool([self.landmarks, sample]), use)
-        return to_numpy(points[count:].gram(points[:count]))
+        return points[len(self.landmarks) :], points[: len(self.landmarks)]
 
     @cached_property
     def mixing(self) -> Floats:

@@ -145,10 +145,8 @@ class Automatic(Gaussian):
 
     def notes(self, sample: Sample) -> list[str]:
         sample = self.reads(sample)
-        constant = [sample.names[j] for j in np.flatnonzero(constant_columns(sample))]
-        ignored = [
-            name for name in constant if len(set(np.isnan(sample.host[:, sample.position(name)]))) == 1
-        ]
+        constant = np.flatnonzero(constant_columns(sample))
+        ignored = [sample.names[j] for j in constant if sample.gaps[j] in (0, len(sample))]
         return [f"Ignored as constant: column {listing(ignored)}."] if ignored else []
 
 

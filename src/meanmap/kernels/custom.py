@@ -68,6 +68,10 @@ class Precomputed(Kernel):
         return f"Precomputed({len(self.gram)} × {len(self.gram)})"
 
 
+def stored_points(gram: Floats) -> Points:
+    return _StoredPoints(gram, np.arange(len(gram)))
+
+
 @dataclass(frozen=True)
 class _StoredPoints(Points):
     matrix: Floats

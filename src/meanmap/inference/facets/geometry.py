@@ -1,0 +1,155 @@
+"""Features of where a row lies among all rows: how crowded it is there, and whitened coordinates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from meanmap.data.pilot import evenly, pilot
+from meanmap.data.sample import Sample
+from meanmap.engine.features import Nystrom, inverse_root
+from meanmap.engine.tiles import stripes
+from meanmap.inference.facets.columns import PILOT_ROWS
+from meanmap.inference.facets.ranks import RankScores
+from meanmap.kernels.automatic import Automatic
+from meanmap.kernels.base import EXACT, Use
+from meanmap.kernels.geometry import RadialPoints
+from meanmap.primitives.arrays import Floats, to_numpy
+from meanmap.primitives.loops import decay
+
+_MOST_RUNGS = 13
+_WHITENING_ROWS, _WHITENING_COLUMNS = 4096, 512
+_TILE_CELLS = 2**18
+
+
+def at_rung(kernel: Automatic, rung: float) -> Automatic:
+    """Each rung of the ladder squares the kernel, which divides its bandwidth by √2."""
+    assert kernel.bandwidth is not None
+    return replace(kernel, bandwidth=float(kernel.bandwidth * 2 ** (-rung / 2)))
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """The typical squared distance, in bandwidths, from a row to its third and twelfth neighbour."""
+
+    third: float
+    twelfth: float
+    among: int
+
+    @classmethod
+    def of(cls, kernel: Automatic, sample: Sample) -> Spacing:
+        points = kernel.points(pilot(sample, 512))
+        apart = to_numpy(points[evenly(len(points), 96)].separation(points))
+        apart = np.sort(np.where(apart > 1e-10, apart, np.inf), axis=1)
+        last = np.maximum(np.isfinite(apart).sum(axis=1) - 1, 0)
+        near = [float(np.median(apart[np.arange(len(apart)), np.minimum(k, last)])) for k in (2, 11)]
+        return cls(*(near if math.isfinite(near[1]) else (4.0, 4.0)), len(points))  # type: ignore[call-arg]
+
+    def rung(self, rows: int, multiple: float) -> int:
+        """The rung whose bandwidth is about `multiple` times the distance to a third neighbour among `rows`."""
+        squared = self.third * (self.third / self.twelfth) ** math.log(rows / self.among, 4)
+        return int(np.clip(round(-math.log2(squared * multiple**2)), 0, _MOST_RUNGS - 1))
+
+
+@dataclass(frozen=True)
+class Whitener:
+    """To uncorrelated features of unit variance, the leading principal component first."""
+
+    mean: Floats
+    matrix: Floats
+
+    @classmethod
+    def of(cls, features: Floats, most: int) -> Whitener:
+        mean = features.mean(axis=0, dtype=np.float64)
+        centred = features - mean
+        if not centred.size or abs(centred).max() <= 1e-9:
+            return cls(mean, np.zeros((len(mean), 0)))
+        return cls(mean, inverse_root(centred.T @ centred / len(centred), 1e-8)[:, :most])
+
+    def __call__(self, features: Floats) -> Floats:
+        return (features - self.mean.astype(features.dtype)) @ self.matrix.astype(features.dtype)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The features of some rows."""
+
+    density: Floats
+    """(rows, measures, 2): the normal score of each measure of crowding, and its square."""
+    linear: Floats
+    """The whitened columns."""
+    smooth: Floats
+    """Whitened smooth functions of all columns, the smoothest first."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    nystrom: Nystrom
+    density_rungs: tuple[int, ...]
+    smooth_rung: int
+    smooth_landmarks: int
+    linear: Whitener | None
+    smooth: Whitener
+    density: RankScores
+
+    @classmethod
+    def of(cls, kernel: Automatic, sample: Sample, spacing: Spacing, smooth: int, density: int) -> Geometry:
+        """With up to `smooth` smooth features, and crowding measured against `density` landmarks."""
+        nystrom = Nystrom.of(kernel, sample, max(density, 2 * smooth))
+        count = min(len(nystrom.landmarks), 2 * smooth)
+        narrow = spacing.rung(len(nystrom.landmarks), 0.5)
+        linear = None
+        if sample.width <= min(_WHITENING_COLUMNS, len(sample) / 2):
+            linear = Whitener.of(kernel.scaled(pilot(sample, _WHITENING_ROWS)), _WHITENING_COLUMNS)
+        draft = cls(
+            nystrom,
+            tuple(sorted({0, narrow // 2, narrow})),
+            spacing.rung(count, 2),
+            count,
+            linear,
+            None,
+            None,
+        )  # type: ignore[arg-type]
+        few = pilot(sample, PILOT_ROWS)
+        crowding, _, near = map(np.concat, zip(*(raw for _, raw in draft._raw(few, EXACT)), strict=True))
+        ranks = RankScores.of(crowding, 1e-4, len(few) < len(sample), features=2)
+        return replace(draft, smooth=Whitener.of(near, min(smooth, len(sample) // 2)), density=ranks)
+
+    @property
+    def row_work(self) -> float:
+        landmarks = self.nystrom.landmarks
+        return (
+            len(landmarks) * (2 + len(self.density_rungs) + landmarks.width / 30)
+            + self.smooth.matrix.size / 20
+        )
+
+    def tiles(self, sample: Sample, use: Use) -> Iterator[tuple[slice, Placed]]:
+        for cut, (crowding, linear, near) in self._raw(sample, use):
+            yield (
+                cut,
+                Placed(
+                    self.density(crowding), linear.astype(np.float32), self.smooth(near).astype(np.float32)
+                ),
+            )
+
+    def _raw(self, sample: Sample, use: Use) -> Iterator[tuple[slice, tuple[Floats, Floats, Floats]]]:
+        kernel = self.nystrom.kernel
+        rows, landmarks = self.nystrom.points(sample, replace(use, squarings=self.density_rungs[-1]))
+        assert isinstance(kernel, Automatic)
+        assert isinstance(rows, RadialPoints)
+        assert isinstance(landmarks, RadialPoints)
+        linear = self.linear(to_numpy(kernel.scaled(sample))) if self.linear else np.zeros((len(sample), 0))
+        chosen = evenly(len(landmarks), self.smooth_landmarks)
+        for cut in stripes(len(sample), max(256, _TILE_CELLS // len(landmarks))):
+            apart = to_numpy(landmarks.separation(rows[cut]))
+            near = decay(apart[chosen], 2.0**self.smooth_rung / 2).T
+            # A row must not count itself, nor be told from its copies, so none counts a landmark that it equals.
+            apart += (apart < 1e-3 * 2.0 ** -self.density_rungs[-1]) * apart.dtype.type(1e3)
+            ones = np.ones(len(apart), apart.dtype)
+            crowding = [np.log(ones @ decay(apart.copy(), 2.0**rung / 2)) for rung in self.density_rungs]
+            if linear.shape[1] > 1:
+                crowding.append(-np.log1p(np.einsum("ij,ij->i", linear[cut], linear[cut])))
+            yield cut, (np.stack(crowding, axis=1), linear[cut], near)

@@ -1,0 +1,1 @@
+"""Do these variables depend on each other?"""

@@ -1,0 +1,132 @@
+"""Rows become blocks of one length, and draws pair x's blocks with other blocks of y.
+
+Rows at the same position of two blocks are exchangeable, and the moves form a group, so the level is exact.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from meanmap.inference.nulls.permutation import Shuffles
+from meanmap.inference.rows.structure import SERIES_PIECES, Structure
+from meanmap.primitives.arrays import Floats, Ints
+
+_BLOCKS = 16
+MOST_BLOCKS = 24
+_MOST_LEFT_OVER = 0.15
+
+
+@dataclass(frozen=True)
+class Blocks:
+    rows: Ints
+    """(blocks, positions)"""
+    classes: Ints
+    """Blocks swap within their class."""
+    centred: bool = False
+    """Features are centred at each position within a class, which takes out the mean of its stratum.
+
+    Rows in no block then do not count. Nor does a position filled with one row, which is how classes are padded.
+    """
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def shuffles(self) -> Shuffles:
+        return Shuffles(self.classes, np.arange(len(self)))
+
+    @cached_property
+    def centring(self) -> Floats:
+        same = self.classes[:, None] == self.classes
+        return np.asarray(np.eye(len(self)) - same / same.sum(axis=1))
+
+    @property
+    def freedom(self) -> float:
+        """The rows that are left after centring at each position."""
+        return len(self.used()[0]) * (1 - (self.classes.max() + 1) / len(self))
+
+    def used(self) -> tuple[Ints, Ints]:
+        """The rows that move, position by position, and for each a label of its position and class."""
+        teams = self.classes[:, None] + (self.classes.max() + 1) * np.arange(self.rows.shape[1])
+        first = np.searchsorted(self.classes, self.classes)
+        moving = (self.rows[first] != self.rows[np.minimum(first + 1, len(self) - 1)]).T
+        return self.rows.T[moving], teams.T[moving]
+
+
+def make_blocks(
+    count: int, structure: Structure, rng: np.random.Generator, single_rows: int = MOST_BLOCKS
+) -> Blocks:
+    """Up to `single_rows` independent rows are a block each."""
+    if structure.units is None and structure.strata is None:
+        g = count if count <= single_rows else _block_count(np.array([1]), np.array([count]))
+        return Blocks(rng.permutation(count)[: count - count % g].reshape(g, -1), np.zeros(g, np.intp))
+    units = np.arange(count) if structure.units is None else structure.units
+    if structure.strata is not None:
+        # The parts of a copy or a group in different strata are units of their own only if they are whole.
+        units = _within_one_stratum(units, structure.strata)
+    order = np.argsort(units, kind="stable")
+    sizes = np.bincount(units)
+    starts = np.cumsum(sizes) - sizes
+    strata = np.zeros(len(sizes), np.intp) if structure.strata is None else structure.strata[order[starts]]
+    series = structure.kind == "series"
+    # Pieces of a series differ by a row at most, so all of them are cut to one length.
+    ranked = np.lexsort([rng.random(len(sizes)), sizes * (not series), strata])
+    sizes, starts, strata = sizes[ranked], starts[ranked], strata[ranked]
+    if structure.strata is None:
+        sizes = np.full(len(sizes), sizes.min()) if series else sizes
+        distinct, counts = np.unique_counts(sizes)
+        g = len(sizes) if len(sizes) <= MOST_BLOCKS and len(distinct) == 1 else _block_count(distinct, counts)
+        if distinct @ (counts % g) <= _MOST_LEFT_OVER * count:
+            teams = _teams(sizes, g)
+            return Blocks(order[_lined_up(starts[teams], sizes[teams[:, 0]])], np.zeros(g, np.intp))
+    return _centred_blocks(order, starts, sizes, strata, SERIES_PIECES if series else _BLOCKS, rng)
+
+
+def _within_one_stratum(units: Ints, strata: Ints) -> Ints:
+    return np.unique_inverse(units.astype(np.int64) * (strata.max() + 1) + strata).inverse_indices
+
+
+def _block_count(sizes: Ints, counts: Ints) -> int:
+    """Near 16, and leaving few rows over, for `counts[i]` units of `sizes[i]` rows."""
+    total = sizes @ counts
+    return min(range(12, 21), key=lambda g: sizes @ (counts % g) / total + 0.006 * abs(g - _BLOCKS))
+
+
+def _teams(keys: Ints, width: int) -> Ints:
+    """(teams, width): runs of `width` units with equal `keys`, which are sorted. The first of a key are left over."""
+    after = np.searchsorted(keys, keys, side="right") - np.arange(len(keys))
+    return np.flatnonzero(after % width == 0)[:, None] + np.arange(width)
+
+
+def _lined_up(starts: Ints, lengths: Ints) -> Ints:
+    """(width, positions): the first `lengths` rows of the units that begin at `starts`, team after team."""
+    within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    return np.asarray(np.repeat(starts, lengths, axis=0).T + within)
+
+
+def _centred_blocks(
+    order: Ints, starts: Ints, sizes: Ints, strata: Ints, widest: int, rng: np.random.Generator
+) -> Blocks:
+    """Units of a stratum and of similar size are cut to one length. Narrow teams form several classes."""
+
+    def freedom(width: int) -> int:
+        return int(sizes[_teams(strata, width)].min(axis=1).sum()) * (width - 1)
+
+    width = max(range(widest, 1, -1), key=freedom)
+    teams = _teams(strata, width)
+    if not len(teams):
+        return Blocks(order[None, :1], np.zeros(1, np.intp), centred=True)
+    classes = 1 if width >= SERIES_PIECES else min(len(teams), MOST_BLOCKS // width)
+    teams = rng.permuted(teams if classes == 1 else rng.permutation(teams), axis=1)
+    parts = [
+        order[_lined_up(starts[own], sizes[own].min(axis=1))]
+        for own in (teams[i::classes] for i in range(classes))
+    ]
+    length = max(part.shape[1] for part in parts)
+    rows = np.concat(
+        [np.pad(part, ((0, 0), (0, length - part.shape[1])), constant_values=part[0, 0]) for part in parts]
+    )
+    return Blocks(rows, np.repeat(np.arange(classes), width), centred=True)

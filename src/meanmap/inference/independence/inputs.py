@@ -1,0 +1,116 @@
+"""From the arguments of an independence test to its paired rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.door import check_rows
+from meanmap.data.missing import complete_rows, refuse_missing
+from meanmap.data.sample import Sample
+from meanmap.errors import InputError
+from meanmap.inference.estimator_inputs import check_paired
+from meanmap.inference.options import Options
+from meanmap.inference.rows.copies import copies_in_pairs
+from meanmap.inference.rows.series import is_series
+from meanmap.inference.rows.structure import (
+    SERIES_PIECES,
+    Structure,
+    column_names,
+    contiguous_pieces,
+    decide_structure,
+    given_labels,
+    label_codes,
+)
+from meanmap.kernels.base import Kernel
+from meanmap.kernels.custom import Precomputed
+
+LEAST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Paired:
+    """The same rows of each variable."""
+
+    tables: tuple[Sample, ...]
+    """As `variables`, with the columns that their kernels skip."""
+    variables: tuple[Sample, ...]
+    structure: Structure
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.variables[0])
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(variable.label for variable in self.variables)
+
+
+def paired_variables(
+    samples: Sequence[Sample],
+    kernels: Sequence[Kernel],
+    options: Options,
+    *,
+    groups: Any = None,
+    strata: Any = None,
+) -> Paired:
+    check_paired(samples, "An independence test")
+    labels = [_labels(option, what, samples) for option, what in ((groups, "groups"), (strata, "strata"))]
+    spent = column_names(groups, samples) + column_names(strata, samples)
+    tables = [sample.drop(name for name in sample.names if name in spent) for sample in samples]
+    if empty := [table.label for table in tables if not table.width]:
+        raise InputError(f"{empty[0]} has no column but its groups or strata.")
+    read = [kernel.reads(table) for kernel, table in zip(kernels, tables, strict=True)]
+    for kernel, sample in zip(kernels, read, strict=True):
+        if options.nan_policy == "raise" or (options.nan_policy == "auto" and not kernel.accepts_missing):
+            refuse_missing(sample)
+    known = [each for each in labels if each is not None]
+    kept = complete_rows(read if options.nan_policy == "raise" else read + known)
+    count, notes = len(samples[0]), []
+    if kept is not None:
+        notes.append(
+            f"Dropped {count - len(kept):,} incomplete row{'s' * (count - len(kept) > 1)} of {count:,}."
+        )
+        tables, count = [table.take(kept) for table in tables], len(kept)
+        labels = [None if each is None else each.take(kept) for each in labels]
+    check_rows(
+        replace(tables[0], label=tables[0].label + ", without incomplete rows," * (kept is not None)),
+        LEAST_ROWS,
+        "an independence test",
+    )
+    tables = [table.snapshot() for table in tables]
+    variables = [kernel.reads(table) for kernel, table in zip(kernels, tables, strict=True)]
+    # Row numbers say nothing about the rows that they stand for.
+    readable = [
+        v for v, kernel in zip(variables, kernels, strict=True) if not isinstance(kernel, Precomputed)
+    ]
+    structure, decided = decide_structure(
+        label_codes(labels[0], "groups"),
+        label_codes(labels[1], "strata"),
+        options,
+        # While all variables but one have independent rows, any shuffle is valid.
+        lambda: _two_are_series(readable),
+        lambda: copies_in_pairs(variables),
+    )
+    if structure.kind == "series":
+        parts = np.zeros(count, np.int16) if structure.strata is None else structure.strata
+        structure = replace(
+            structure, units=contiguous_pieces(parts, np.full(parts.max() + 1, SERIES_PIECES))
+        )
+    return Paired(tuple(tables), tuple(variables), structure, (*notes, *decided))
+
+
+def _two_are_series(variables: Sequence[Sample]) -> bool:
+    found = 0
+    for index, variable in enumerate(variables):
+        if found + len(variables) - index < 2 or found == 2:
+            break
+        found += is_series(variable, [len(variable)], 4e-3)
+    return found >= 2
+
+
+def _labels(option: Any, what: str, samples: Sequence[Sample]) -> Sample | None:
+    if names := column_names(option, samples):
+        return next((sample for sample in samples if names[0] in sample.names), samples[0]).select(names)
+    return None if option is None else given_labels(option, what, [len(samples[0])])

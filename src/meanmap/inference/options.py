@@ -1,0 +1,58 @@
+"""The options that all tests share, checked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from meanmap.data.missing import NAN_POLICIES
+from meanmap.engine.features import APPROXIMATIONS, MOST_RANK
+from meanmap.errors import InputError, check_choice, check_count
+from meanmap.inference.nulls.curves import METHODS
+
+Rng: TypeAlias = int | np.random.Generator | None
+Method: TypeAlias = Literal["permutation", "pearson", "gamma", "spectral"]
+Approximation: TypeAlias = Literal["auto", "nystrom", "fourier"] | None
+Rows: TypeAlias = Literal["auto", "independent", "series"]
+
+MOST_RESAMPLES = 10_000_000
+FULL_WORK = 8e9
+"""The most work, a few seconds' worth, that `approximation="auto"` spends on the full statistic."""
+FULL_ROWS = 400_000
+"""With more rows, `approximation="auto"` uses features whatever the full statistic would cost."""
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str = "permutation"
+    n_resamples: int = 1999
+    approximation: str | None = "auto"
+    rank: int | None = None
+    rows: str = "auto"
+    nan_policy: str = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, ("permutation", *METHODS))
+        check_count("n_resamples", self.n_resamples, 1, MOST_RESAMPLES)
+        check_choice("approximation", self.approximation, APPROXIMATIONS)
+        check_choice("rows", self.rows, ("auto", "independent", "series"))
+        check_choice("nan_policy", self.nan_policy, NAN_POLICIES)
+        if self.rank is not None:
+            check_count("rank", self.rank, 1, MOST_RANK)
+            if self.approximation is None:
+                raise InputError("rank counts features, so it needs approximation='nystrom' or 'fourier'.")
+
+    def stream(self, purpose: str, page: int = 0) -> np.random.Generator:
+        """Random numbers that depend on the seed and the arguments alone."""
+        return np.random.default_rng([self.seed, int.from_bytes(purpose.encode()), page])
+
+
+def seed_from(rng: Rng) -> int:
+    """A whole number that repeats the run when it is passed as `rng`."""
+    if rng is None or isinstance(rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator):
+        return int(np.random.default_rng(rng).integers(2**32))
+    check_count("rng", rng, 0)
+    return int(rng)

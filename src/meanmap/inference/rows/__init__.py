@@ -1,0 +1,1 @@
+"""Which rows are independent: series, groups, strata and copies."""

@@ -1,0 +1,179 @@
+"""From the arguments of a two-sample test to its pooled rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.door import check_rows
+from meanmap.data.missing import complete_rows, refuse_missing
+from meanmap.data.pooling import match_columns, pool, renamed_like
+from meanmap.data.roles import unfit_columns
+from meanmap.data.sample import Name, Sample
+from meanmap.errors import InputError, listing
+from meanmap.inference.options import Options
+from meanmap.inference.rows.copies import copies_in_samples
+from meanmap.inference.rows.series import is_series
+from meanmap.inference.rows.structure import (
+    SERIES_PIECES,
+    Structure,
+    column_names,
+    contiguous_pieces,
+    decide_structure,
+    given_labels,
+    label_codes,
+)
+from meanmap.kernels.base import Kernel
+from meanmap.kernels.custom import Custom, Precomputed
+from meanmap.primitives.arrays import Ints, is_tensor
+
+MOST_SAMPLES = 500
+ColumnChoice = Name | Sequence[Name] | None
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The rows of all samples, one after another."""
+
+    table: Sample
+    """With the columns that `rows` has, and in an array also those that the kernel skips."""
+    rows: Sample
+    labels: tuple[str, ...]
+    sizes: tuple[int, ...]
+    structure: Structure
+    notes: tuple[str, ...]
+
+    @cached_property
+    def owners(self) -> Ints:
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int16), self.sizes)
+
+
+def pooled_samples(
+    samples: Sequence[Sample],
+    kernel: Kernel,
+    options: Options,
+    *,
+    groups: Any = None,
+    strata: Any = None,
+    columns: ColumnChoice = None,
+    exclude: ColumnChoice = None,
+) -> Pooled:
+    if len(samples) > MOST_SAMPLES:
+        raise InputError(f"There are {len(samples):,} samples, and a test takes at most {MOST_SAMPLES}.")
+    model = next((sample for sample in samples if sample.named), samples[0])
+    samples = [renamed_like(sample, model) if sample.named else sample for sample in samples]
+    if not all(sample.named for sample in samples):
+        samples = [match_columns(sample, model) for sample in samples]
+    for sample in samples:
+        check_rows(sample, 2, "a two-sample test")
+    labels = [_labels(option, what, samples) for option, what in ((groups, "groups"), (strata, "strata"))]
+    spent = column_names(groups, samples) + column_names(strata, samples)
+    samples, notes = chosen_columns(samples, kernel, columns, exclude, spent)
+    samples, kept, dropped = _without_gaps(samples, kernel, options.nan_policy)
+    codes = [
+        label_codes(each if each is None or kept is None else each.take(kept), what)
+        for each, what in zip(labels, ("groups", "strata"), strict=True)
+    ]
+    table = pool(samples)
+    table = table.snapshot() if is_tensor(table.values) else table
+    sizes = tuple(map(len, samples))
+    pooled = Pooled(
+        table, kernel.reads(table), tuple(sample.label for sample in samples), sizes, Structure(), ()
+    )
+    # Row numbers say nothing about the rows that they stand for.
+    numbered = isinstance(kernel, Precomputed)
+    structure, decided = decide_structure(
+        *codes,  # type: ignore[call-arg]
+        options,
+        lambda: not numbered and is_series(pooled.rows, sizes, 4e-4),
+        lambda: copies_in_samples(pooled.rows, pooled.owners),
+    )
+    if structure.kind == "series":
+        structure = replace(structure, units=_series_pieces(pooled.owners, structure.strata))
+    return replace(pooled, structure=structure, notes=(*notes, *dropped, *decided))
+
+
+def _labels(option: Any, what: str, samples: Sequence[Sample]) -> Sample | None:
+    if names := column_names(option, samples):
+        return pool([sample.select(names) for sample in samples])
+    return None if option is None else given_labels(option, what, [len(sample) for sample in samples])
+
+
+def _listed(choice: ColumnChoice) -> list[Name]:
+    return [] if choice is None else [choice] if isinstance(choice, str | int) else list(choice)
+
+
+def chosen_columns(
+    samples: Sequence[Sample],
+    kernel: Kernel,
+    columns: ColumnChoice,
+    exclude: ColumnChoice,
+    spent: Sequence[Name] = (),
+) -> tuple[list[Sample], list[str]]:
+    """The samples with the columns to compare, and notes on those that were left out unasked."""
+    for name in _listed(exclude):
+        next((sample for sample in samples if name in sample.names), samples[0]).position(name)
+    unwanted = {*_listed(exclude), *spent}
+    samples = [sample.select(_listed(columns)) if columns is not None else sample for sample in samples]
+    samples = [sample.drop(name for name in sample.names if name in unwanted) for sample in samples]
+    picky = isinstance(kernel, Custom | Precomputed) or kernel.reads(samples[0]) is not samples[0]
+    samples = [kernel.reads(sample) if sample.named else sample for sample in samples]
+    samples = [match_columns(sample, samples[0]) for sample in samples]
+    fitted = (
+        getattr(kernel, "scaling", None) is not None or hasattr(kernel, "parts") or hasattr(kernel, "columns")
+    )
+    unfit = {} if columns is not None or picky or fitted else unfit_columns(samples)
+    if len(unfit) == samples[0].width:
+        reasons = "".join(f" {name!r} is {reason}." for name, reason in list(unfit.items())[:6])
+        raise InputError(f"No column is left to compare.{reasons} Name the columns to use with columns=.")
+    notes = [
+        f"Left out column {listing([name for name in unfit if unfit[name] == reason])}: {reason}."
+        for reason in dict.fromkeys(unfit.values())
+    ]
+    return [sample.drop(unfit) for sample in samples], notes
+
+
+def _without_gaps(
+    samples: list[Sample], kernel: Kernel, policy: str
+) -> tuple[list[Sample], Ints | None, list[str]]:
+    """The samples, which of their pooled rows those are (None: all), and a note."""
+    if policy == "auto" and kernel.accepts_missing:
+        return samples, None, []
+    if policy != "omit":
+        for sample in samples:
+            refuse_missing(kernel.reads(sample))
+        return samples, None, []
+    complete = [complete_rows([kernel.reads(sample)]) for sample in samples]
+    if all(rows is None for rows in complete):
+        return samples, None, []
+    kept = [
+        np.arange(len(sample)) if rows is None else rows
+        for sample, rows in zip(samples, complete, strict=True)
+    ]
+    lost = [
+        f"{len(s) - len(rows):,} of {s.label}"
+        for s, rows in zip(samples, kept, strict=True)
+        if len(rows) < len(s)
+    ]
+    starts = np.cumsum([0, *map(len, samples)])
+    samples = [sample.take(rows) for sample, rows in zip(samples, kept, strict=True)]
+    for sample in samples:
+        check_rows(
+            replace(sample, label=f"{sample.label}, without its incomplete rows,"), 2, "a two-sample test"
+        )
+    pooled = np.concat([rows + start for rows, start in zip(kept, starts, strict=False)])
+    return samples, pooled, [f"Dropped incomplete rows: {', '.join(lost)}."]
+
+
+def _series_pieces(owners: Ints, strata: Ints | None) -> Ints:
+    """Pieces of about one length within a stratum, of which even the shortest sample has a few."""
+    samples = int(owners[-1]) + 1
+    parts = owners if strata is None else strata * samples + owners
+    sizes = np.bincount(parts, minlength=(int(parts.max()) // samples + 1) * samples).reshape(-1, samples)
+    shortest = np.where(sizes > 0, sizes, sizes.max()).min(axis=1)
+    length = np.maximum(np.minimum(sizes.sum(axis=1) / (SERIES_PIECES * samples), shortest / 3), 1)
+    return contiguous_pieces(parts, np.maximum(np.round(sizes / length[:, None]), 1).astype(np.intp).ravel())

@@ -1,0 +1,223 @@
+"""The views of the adaptive two-sample test, and what each is worth beforehand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from meanmap.data.pilot import pilot
+from meanmap.data.sample import Sample
+from meanmap.engine.paging import feature_sums
+from meanmap.engine.sums import BinSums
+from meanmap.inference.adaptive import View, reduce_runs, shared_weight
+from meanmap.inference.facets.columns import ASPECT_WEIGHTS, ASPECTS, PILOT_ROWS, ColumnFeatures
+from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung
+from meanmap.inference.facets.kernels import FacetKernel, on_columns
+from meanmap.inference.facets.ranks import CENTRE, SPREAD
+from meanmap.inference.two_sample.bins import Bins
+from meanmap.inference.two_sample.statistics import Assignments, FeatureStatistic, GramStatistic
+from meanmap.kernels.automatic import Automatic
+from meanmap.kernels.base import Use
+from meanmap.primitives.arrays import Floats, Ints
+
+SampleView: TypeAlias = View[Assignments]
+
+WEIGHTS = {
+    "ladder": 0.25,
+    "columns": 0.22,
+    "density": 0.17,
+    "smooth": 0.14,
+    "linear": 0.08,
+    "pairs": 0.07,
+    "all": 0.07,
+}
+_SMOOTH, _PAIRS, _PAIRED_COLUMNS = 64, 192, 512
+_NOISE = 1e-7
+"""Sums of squares of standardised features are near 1."""
+
+
+def ladder_view(sums: BinSums, bins: Bins, kernel: Automatic) -> SampleView:
+    """A difference of any kind, at some scale."""
+    statistic = GramStatistic.of(sums, bins, np.float32)
+    return View(
+        statistic,
+        shared_weight(WEIGHTS["ladder"], np.ones(len(sums.between))),
+        statistic.noise,
+        lambda rung: (scale_in_words(rung), at_rung(kernel, rung)),
+        len(bins),
+        statistic.work,
+    )
+
+
+def scale_in_words(rung: int) -> str:
+    return (
+        f"all columns together, at 1/{2 ** (rung / 2):.2g} of the typical distance"
+        if rung
+        else "all columns together"
+    )
+
+
+def column_view(sums: Floats, bins: Bins, features: ColumnFeatures, pooled: Sample) -> SampleView:
+    """A change in one column of many, whatever its outliers."""
+    starts = features.members
+
+    def describe(member: int) -> tuple[str, Any]:
+        column, aspect = features.column[starts[member]], features.aspect[starts[member]]
+        return f"the {ASPECTS[aspect]} of column {pooled.names[column]!r}", on_columns(pooled, [column])
+
+    weights = shared_weight(WEIGHTS["columns"], ASPECT_WEIGHTS[features.aspect[starts]])
+    return _view(sums, bins, lambda squares: reduce_runs(np.add, squares, starts), weights, describe)
+
+
+def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Bins) -> list[SampleView]:
+    """Every view but the ladder, from one linear pass."""
+    columns = ColumnFeatures.of(pooled)
+    geometry = Geometry.of(kernel, pooled, spacing, _SMOOTH, 512 if len(pooled) < 100_000 else 256)
+    pairs = _Pairs.of(columns, pooled)
+    row_work = geometry.row_work + 10 * (len(columns.column) + len(pairs.left))
+    sums = feature_sums(_RowFeatures(columns, geometry, pairs), pooled, bins.labels, len(bins), row_work)[0]
+    linear_width = geometry.linear.matrix.shape[1] if geometry.linear else 0
+    widths = [len(columns.column), len(pairs.left), 2 * len(geometry.density.table), linear_width]
+    of_columns, of_pairs, density, linear, smooth = np.split(sums, np.cumsum(widths), axis=1)
+    views = [_density_view(density, bins, geometry)]
+    if of_columns.size:
+        views.append(column_view(of_columns, bins, columns, pooled))
+    if smooth.size:
+        views.append(_smooth_view(smooth, bins, geometry))
+    if linear_width > 1:
+        described = "a weighted sum of the columns", FacetKernel(geometry, "linear", 0, linear_width)
+        views.append(_view(linear, bins, _total, np.array([WEIGHTS["linear"]]), lambda _: described))
+    if of_pairs.size:
+        views += [
+            _pair_view(of_pairs, bins, pairs, columns, pooled),
+            _all_columns_view(of_columns, bins, columns, geometry),
+        ]
+    return views
+
+
+def _view(
+    sums: Floats,
+    bins: Bins,
+    combine: Callable[[Floats], Floats],
+    weights: Floats,
+    describe: Callable[[int], tuple[str, Any]],
+) -> SampleView:
+    statistic = FeatureStatistic.of(sums, bins)
+    return View(
+        lambda draws: combine(statistic(draws)), weights, _NOISE, describe, sums.shape[1], statistic.work
+    )
+
+
+def _total(squares: Floats) -> Floats:
+    return np.asarray(squares.sum(axis=0, keepdims=True))
+
+
+def _density_view(sums: Floats, bins: Bins, geometry: Geometry) -> SampleView:
+    """A change of spread or of tails, in any dimension."""
+    weights = shared_weight(WEIGHTS["density"], np.tile([3, 1], sums.shape[1] // 2))
+    words = "how many rows lie in sparse regions"
+    return _view(
+        sums,
+        bins,
+        lambda squares: squares,
+        weights,
+        lambda i: (words, FacetKernel(geometry, "density", i, i + 1)),
+    )
+
+
+def _smooth_view(sums: Floats, bins: Bins, geometry: Geometry) -> SampleView:
+    """A change in a pattern that varies little, and so counts little in a plain MMD."""
+    counts = np.unique(np.minimum([8, 16, 32, 64], sums.shape[1]))
+    leading = (np.arange(sums.shape[1]) < counts[:, None]).astype(np.float32)
+    return _view(
+        sums,
+        bins,
+        lambda squares: leading @ squares,
+        shared_weight(WEIGHTS["smooth"], np.ones(len(counts))),
+        lambda i: ("the joint shape of the columns", FacetKernel(geometry, "smooth", 0, int(counts[i]))),
+    )
+
+
+def _pair_view(
+    sums: Floats, bins: Bins, pairs: _Pairs, columns: ColumnFeatures, pooled: Sample
+) -> SampleView:
+    """A change in the correlation of one pair of columns, or of many."""
+
+    def describe(member: int) -> tuple[str, Any]:
+        if not member:
+            return "the correlations between columns", on_columns(
+                pooled, np.unique(columns.column[pairs.features])
+            )
+        a, b = columns.column[pairs.features[[pairs.left[member - 1], pairs.right[member - 1]]]]
+        return f"the correlation of {pooled.names[a]!r} and {pooled.names[b]!r}", on_columns(
+            pooled, sorted({a, b})
+        )
+
+    weights = shared_weight(WEIGHTS["pairs"], np.append(sums.shape[1] / 2, np.ones(sums.shape[1])))
+    return _view(sums, bins, lambda squares: np.concat([_total(squares), squares]), weights, describe)
+
+
+def _all_columns_view(sums: Floats, bins: Bins, columns: ColumnFeatures, geometry: Geometry) -> SampleView:
+    """Small changes in many centres or many spreads, or one offset in all centres, as a batch effect makes."""
+    centres, spreads = sums[:, columns.aspect == CENTRE], sums[:, columns.aspect == SPREAD]
+    together = np.concat([centres, spreads, centres.sum(axis=1, keepdims=True)], axis=1)
+    member = np.repeat([0, 1, 2], [centres.shape[1], spreads.shape[1], 1])
+    adder = (member == np.arange(3)[:, None]).astype(np.float32)
+    words = ["the centres of many columns", "the spreads of many columns", "an offset common to the columns"]
+    kernels = [geometry.nystrom.kernel, at_rung(geometry.nystrom.kernel, 2), geometry.nystrom.kernel]  # type: ignore[arg-type]
+    return _view(
+        together,
+        bins,
+        lambda squares: adder @ squares,
+        shared_weight(WEIGHTS["all"], [1, 1, 1]),
+        lambda i: (words[i], kernels[i]),
+    )
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """The pairs of columns that are most correlated in the pooled rows, as one whose correlation changed is."""
+
+    features: Ints
+    """The columns' normal scores, among the column features. `left` and `right` index these."""
+    left: Ints
+    right: Ints
+    correlation: Floats
+
+    @classmethod
+    def of(cls, columns: ColumnFeatures, pooled: Sample) -> _Pairs:
+        features = np.flatnonzero(columns.aspect == CENTRE)[:_PAIRED_COLUMNS]
+        scores = columns(pilot(pooled, PILOT_ROWS))[:, features].astype(np.float64)
+        left, right = np.triu_indices(len(features), 1)
+        correlation = (scores.T @ scores / len(scores))[left, right]
+        usable = np.flatnonzero(abs(correlation) < 0.999)
+        kept = usable[np.argsort(-abs(correlation[usable]))[:_PAIRS]]
+        return cls(features, left[kept], right[kept], correlation[kept].astype(np.float32))
+
+    def __call__(self, column_features: Floats) -> Floats:
+        """How much each row raises each correlation, with unit variance on normal data."""
+        scores = np.ascontiguousarray(column_features[:, self.features].T)
+        a, b, r = scores[self.left], scores[self.right], self.correlation[:, None]
+        influence = a * b
+        a *= a
+        a += np.square(b, out=b)
+        a *= r / 2
+        influence -= a
+        influence /= 1 - r * r
+        return influence.T
+
+
+@dataclass(frozen=True)
+class _RowFeatures:
+    columns: ColumnFeatures
+    geometry: Geometry
+    pairs: _Pairs
+
+    def __call__(self, page: Sample) -> Iterator[tuple[slice, Floats]]:
+        for cut, placed in self.geometry.tiles(page, Use(ranking=True)):
+            own = self.columns(page.take(cut))
+            density = placed.density.reshape(len(own), -1)
+            yield cut, np.concat([own, self.pairs(own), density, placed.linear, placed.smooth], axis=1)

@@ -1,0 +1,118 @@
+"""A test's result, given as its plain record, in words."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from meanmap.report.words import distinct_numbers, number, percent, printable, series
+
+Record: TypeAlias = Mapping[str, Any]
+
+_ALPHA = 0.05
+_SHOWN_COLUMNS, _SHOWN_SAMPLES = 8, 4
+_STATISTICS = {"mmd": "MMD²", "hsic": "HSIC", "coco": "COCO"}
+
+
+def verdict_text(result: Record) -> str:
+    lines = [headline(result), *(f"  {line}" for line in figures(result))]
+    lines += _column_lines(result)
+    if notes := all_notes(result):
+        lines += ["Notes:", *(f"  - {note}" for note in notes)]
+    return "\n".join(map(printable, lines))
+
+
+def headline(result: Record) -> str:
+    labels = result["labels"]
+    who = series(labels) if len(labels) <= _SHOWN_SAMPLES else f"the {len(labels)} samples"
+    claim = f"{who} differ" if result["test"] == "mmd" else f"{who} depend on each other"
+    p = f"p = {number(result['pvalue'], 2)}"
+    if result["verdict"] == "cannot tell":
+        return f"Cannot tell whether {claim} ({p})."
+    if result["verdict"] == "no evidence":
+        return f"No evidence that {claim} ({p})."
+    floor = (
+        f", the floor with {result['n_resamples']:,} draws"
+        if result["pvalue"] <= result["pvalue_floor"]
+        else ""
+    )
+    return f"{'Different' if result['test'] == 'mmd' else 'Dependent'}: {claim} ({p}{floor})."
+
+
+def figures(result: Record) -> list[str]:
+    sizes = result["sizes"]
+    few = result["test"] == "mmd" and len(sizes) <= _SHOWN_SAMPLES
+    rows = (
+        series([f"{size:,}" for size in sizes])
+        if few
+        else f"{sum(sizes) if result['test'] == 'mmd' else sizes[0]:,}"
+    )
+    statistic = f"{_STATISTICS[result['test']]} {number(result['statistic'])}"
+    lines = [f"Effect {number(result['effect'], 2)}, {statistic}, on {rows} rows."]
+    if result["pvalue"] <= _ALPHA:
+        lines.append(f"Clearest in {result['view']}.")
+    return lines
+
+
+def all_notes(result: Record) -> list[str]:
+    notes = list(result["notes"])
+    if result["test"] == "mmd" and result["statistic"] < 0:
+        notes.append(
+            "MMD² is negative because its estimate is unbiased: the samples are closer than chance alone makes them."
+        )
+    if result["verdict"] == "cannot tell":
+        remedy = (
+            "More independent rows, groups or pieces are needed"
+            if result["enumerated"]
+            else "Ask for more resamples"
+        )
+        notes.insert(0, f"No p-value below {number(result['pvalue_floor'], 2)} was within reach. {remedy}.")
+    return notes
+
+
+def _column_lines(result: Record) -> list[str]:
+    columns = result["columns"]
+    if result["pvalue"] > _ALPHA or not columns or (result["test"] != "mmd" and len(columns) <= 2):
+        return []
+    found = [column for column in columns.values() if column["pvalue"] <= _ALPHA]
+    if not found:
+        joint = "No single column changed clearly: the change is joint, or spread thinly over many."
+        return (
+            []
+            if len(columns) == 1
+            else [joint if result["test"] == "mmd" else "No single column carries it."]
+        )
+    shown = found[:_SHOWN_COLUMNS]
+    names = [printable(column["name"]) for column in shown]
+    lines = [
+        f"Columns that {'changed' if result['test'] == 'mmd' else 'take part'} ({len(found)} of {len(columns)}):"
+    ]
+    for name, column in zip(names, shown, strict=True):
+        numbers = f"p = {number(column['pvalue'], 2):<6}  effect {number(column['effect'], 2):<5}"
+        lines.append(f"  {name:<{max(map(len, names))}}  {numbers}  {change(column)}".rstrip())
+    return lines + [f"  and {len(found) - len(shown)} more"] * (len(found) > len(shown))
+
+
+def change(column: Record) -> str:
+    """What happened to a column, in its own units."""
+    if "aspect" not in column:
+        return ""
+    parts = []
+    if column["shares"]:
+        moved = sorted(column["shares"].items(), key=lambda level: min(level[1]) - max(level[1]))
+        parts += [f"{level} {_steps(list(map(percent, shares)), shares)}" for level, shares in moved[:2]]
+    elif column["aspect"] != "missing values":
+        name = "centre" if len(set(column["centre"])) > 1 else "mean"
+        label = {"centre": "direction" if column["kind"] == "angle" else "median", "mean": "mean"}[name]
+        parts.append(f"{label} {_steps(distinct_numbers(column[name]), column[name])}")
+        parts.append(f"spread {_steps(list(map(number, column['spread'])), column['spread'])}")
+        if column["aspect"] == "shape":
+            parts.append("mostly in shape")
+    if column["aspect"] == "missing values" or max(column["missing"]) - min(column["missing"]) > 0.05:
+        parts.append(f"missing {_steps(list(map(percent, column['missing'])), column['missing'])}")
+    return ", ".join(parts)
+
+
+def _steps(texts: list[str], values: list[float | None]) -> str:
+    if len(texts) <= _SHOWN_SAMPLES:
+        return " → ".join(texts) if len(texts) == 2 else " / ".join(texts)
+    ordered = sorted((value, text) for value, text in zip(values, texts, strict=True) if value is not None)
+    return f"from {ordered[0][1]} to {ordered[-1][1]}" if ordered else "none"
