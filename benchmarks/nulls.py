@@ -99,10 +99,12 @@ def costs(n=20_000):
         result, base = run(), None
         jobs = {method: lambda m=method, run=run: run(method=m) for method in ("permutation", *METHODS)}
         for name, job in {**jobs, "interval": result.confidence_interval}.items():
-            tracemalloc.start()
             start = time.perf_counter()
             job()
-            seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+            seconds = time.perf_counter() - start
+            tracemalloc.start()
+            job()
+            peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             base = base or seconds
             print(

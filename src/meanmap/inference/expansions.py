@@ -40,8 +40,8 @@ class Difference:
         """The MMD² and the variance: from independent pairs of rows alone, or from all pairs."""
         members = self.cells.members
         counts = self.cells.rows @ members
-        means = members.T @ self.between @ members / (np.outer(counts, counts) - np.diag(counts))
-        means = self.cells.means(self.between) if independent else means
+        overall = members.T @ self.between @ members / (np.outer(counts, counts) - np.diag(counts))
+        means = self.cells.means(self.between) if independent else overall
         variance = self._pooling @ (self.own @ members / counts - means.diagonal())
         return float(np.vdot(pairwise_contrast(self.sizes), means)), float(variance)
 
@@ -56,7 +56,7 @@ class Difference:
 
     @property
     def _pooling(self) -> Floats:
-        return (np.array(self.sizes) - 1.0) / (sum(self.sizes) - len(self.sizes))
+        return np.asarray((np.array(self.sizes) - 1.0) / (sum(self.sizes) - len(self.sizes)))
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Cells:
     @cached_property
     def apart(self) -> Floats:
         """(cells, cells): 1 where two cells are independent."""
-        return (self.piece[:, None] != self.piece).astype(float)
+        return np.asarray((self.piece[:, None] != self.piece).astype(float))
 
     @cached_property
     def partners(self) -> Floats:

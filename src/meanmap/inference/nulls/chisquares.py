@@ -57,7 +57,7 @@ def _invert(values: ArrayLike, weights: ArrayLike, degrees: ArrayLike, *, densit
         if density:
             return np.asarray(log - np.log(unit))
         # On the other side of 0 the same integral is the lower tail.
-        return np.where(upper, log, np.log1p(-np.exp(log.clip(max=-1e-9))))
+        return np.asarray(np.where(upper, log, np.log1p(-np.exp(log.clip(max=-1e-9)))))
 
     cuts = stripes(len(x), max(1, 2**11 // len(rates)))
     logs[positive] = np.concat(list(run(integrate, cuts, 1500.0 * x.size * rates.size, loops=False)))

@@ -28,7 +28,7 @@ def two_sample_null(method: str, points: Points, sizes: tuple[int, ...]) -> Null
     if method == "gamma":
         return _gamma(points, sizes, kernel)
     n = len(points)
-    values = (leading_eigenvalues(points) - kernel.trace / (n - 1)) * n / _pairs(sizes) / (n - 1)
+    values = (leading_eigenvalues(points) - kernel.trace / (n - 1)) * null_scale(sizes) / (n - 1)
     return curves.spectral(cumulants, np.tile(values, len(sizes) - 1))
 
 
@@ -44,6 +44,11 @@ def label_invariants(sizes: tuple[int, ...]) -> Invariants:
     )
 
 
+def null_scale(sizes: tuple[int, ...]) -> float:
+    """What the null shrinks with as the samples grow. For two samples it is 1/n + 1/m."""
+    return sum(sizes) / _pairs(sizes)
+
+
 def _pairs(sizes: tuple[int, ...]) -> float:
     """How many pairs of rows lie in different samples."""
     return float(sum(sizes) ** 2 - sum(int(size) ** 2 for size in sizes)) / 2
@@ -52,11 +57,11 @@ def _pairs(sizes: tuple[int, ...]) -> float:
 def _gamma(points: Points, sizes: tuple[int, ...], kernel: Invariants) -> Null:
     """The gamma law of the biased statistic, moved down by what that exceeds the unbiased one in the data."""
     counts, n, contrasts = np.array(sizes, float), len(points), len(sizes) - 1
-    # The biased statistic is n/pairs times ⟨P, K⟩, where P projects on the contrasts between samples.
+    # The biased statistic is `null_scale` times ⟨P, K⟩, where P projects on the contrasts between samples.
     diagonal_squares = float(counts @ (1 / counts - len(sizes) / n) ** 2)
     labels = Invariants(n, trace=contrasts, diagonal_squares=diagonal_squares)
     labels = replace(labels, squares=contrasts - labels.centred_squares)
-    biased = permutation_cumulants(kernel, labels).times(n / _pairs(sizes))
+    biased = permutation_cumulants(kernel, labels).times(null_scale(sizes))
     sums = bin_sums(points, np.cumsum([0, *sizes]))
     variances = sums.diagonal[0] / counts - sums.between[0].diagonal() / (counts * (counts - 1))
     return curves.gamma(biased.mean, biased.spread, -float((n - counts) @ variances) / _pairs(sizes))

@@ -15,7 +15,7 @@ from meanmap.inference.adaptive import Panel
 from meanmap.inference.facets.geometry import Spacing, at_rung
 from meanmap.inference.nulls.curves import Null
 from meanmap.inference.nulls.permutation import Ranking, Resampler
-from meanmap.inference.nulls.two_sample import two_sample_null
+from meanmap.inference.nulls.two_sample import null_scale, two_sample_null
 from meanmap.inference.options import Options
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import (
@@ -170,5 +170,5 @@ def _curve(study: Comparison) -> Null:
     total = len(study.pooled.rows)
     rows, sizes = study.subsample(total if study.features is None else CURVE_ROWS)
     null = two_sample_null(study.options.method, study.points(rows), sizes)
-    ratio = sum(1 / size for size in sizes) / sum(1 / size for size in study.pooled.sizes)
+    ratio = null_scale(sizes) / null_scale(study.pooled.sizes)
     return null if len(rows) == total else Shrunk(null, ratio)
