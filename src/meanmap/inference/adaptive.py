@@ -44,7 +44,7 @@ class View(Generic[Draws]):
 def shared_weight(weight: float, shares: Any) -> Floats:
     """`weight`, split in proportion to `shares`."""
     shares = np.asarray(shares, np.float64)
-    return weight * shares / max(float(shares.sum()), 1e-300)
+    return np.asarray(weight * shares / max(float(shares.sum()), 1e-300))
 
 
 class Panel(Generic[Draws]):
@@ -98,8 +98,7 @@ class Panel(Generic[Draws]):
         z *= 1.25
         evidence += np.log1p(z, out=z)
         below *= 0.5
-        evidence += below
-        return evidence
+        return np.asarray(np.add(evidence, below, out=evidence))
 
     def rank(self) -> tuple[Ranking, tuple[str, Any] | None]:
         """The combined score among its draws, and the description of the member that counts most in it."""
@@ -116,7 +115,8 @@ class Panel(Generic[Draws]):
             return Ranking.of(flat, _TIE, self.resampler.enumerates), None
         ranking = Ranking.of(self.resampler.scores(score), _TIE, self.resampler.enumerates)
         given = np.arange(len(self.resampler.shuffles.classes))[None]
-        best = int(np.argmax(self.evidence(given) + log_weights))
+        # Half the weight lets one plain column, as an explanation, beat a broad view that merely contains it.
+        best = int(np.argmax(self.evidence(given) + log_weights / 2))
         view = int(np.searchsorted(self.starts, best, side="right")) - 1
         return ranking, self.views[view].describe(best - self.starts[view])
 

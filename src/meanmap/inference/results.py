@@ -85,7 +85,7 @@ class TestResult:
 
     @property
     def verdict(self) -> str:
-        """At the 5% level: "differ" or "dependent", "no evidence", or "cannot tell" if no data could show it."""
+        """At the 5% level: "differ" or "dependent", "no evidence", or "cannot tell" if 5% is out of reach."""
         if self.pvalue <= ALPHA:
             return "differ" if self.test == "mmd" else "dependent"
         return "cannot tell" if self.pvalue_floor > ALPHA else "no evidence"

@@ -56,7 +56,8 @@ def all_notes(result: Record) -> list[str]:
     notes = list(result["notes"])
     if result["test"] == "mmd" and result["statistic"] < 0:
         notes.append(
-            "MMD² is negative because its estimate is unbiased: the samples are closer than chance alone makes them."
+            "MMD² is negative because its estimate is unbiased: these samples are closer than two draws"
+            " from one distribution usually are."
         )
     if result["verdict"] == "cannot tell":
         remedy = (
@@ -80,11 +81,9 @@ def _column_lines(result: Record) -> list[str]:
             if len(columns) == 1
             else [joint if result["test"] == "mmd" else "No single column carries it."]
         )
-    shown = found[:_SHOWN_COLUMNS]
+    shown, did = found[:_SHOWN_COLUMNS], "changed" if result["test"] == "mmd" else "take part"
     names = [printable(column["name"]) for column in shown]
-    lines = [
-        f"Columns that {'changed' if result['test'] == 'mmd' else 'take part'} ({len(found)} of {len(columns)}):"
-    ]
+    lines = [f"Columns that {did} ({len(found)} of {len(columns)}):"]
     for name, column in zip(names, shown, strict=True):
         numbers = f"p = {number(column['pvalue'], 2):<6}  effect {number(column['effect'], 2):<5}"
         lines.append(f"  {name:<{max(map(len, names))}}  {numbers}  {change(column)}".rstrip())

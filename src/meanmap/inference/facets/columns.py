@@ -41,7 +41,7 @@ class ColumnFeatures:
         special = {j for j in sample.kinds if sample.kind(j) != "date"}
         numeric = np.array([j for j in np.flatnonzero(varies | gappy) if j not in special], np.intp)
         ranks = RankScores.of(few.host[:, numeric], rounding(sample)[numeric], len(few) < len(sample))
-        live = ranks.table.any(axis=1)
+        live = np.asarray(ranks.table.any(axis=1))
         live[:, :MISSING] &= varies[numeric, None]
         live[:, MISSING] &= gappy[numeric]
         others = tuple(

@@ -45,11 +45,11 @@ class Spacing:
         apart = to_numpy(points[evenly(len(points), 96)].separation(points))
         apart = np.sort(np.where(apart > 1e-10, apart, np.inf), axis=1)
         last = np.maximum(np.isfinite(apart).sum(axis=1) - 1, 0)
-        near = [float(np.median(apart[np.arange(len(apart)), np.minimum(k, last)])) for k in (2, 11)]
-        return cls(*(near if math.isfinite(near[1]) else (4.0, 4.0)), len(points))  # type: ignore[call-arg]
+        third, twelfth = (float(np.median(apart[np.arange(len(apart)), last.clip(0, k)])) for k in (2, 11))
+        return cls(third, twelfth, len(points)) if math.isfinite(twelfth) else cls(4.0, 4.0, len(points))
 
     def rung(self, rows: int, multiple: float) -> int:
-        """The rung whose bandwidth is about `multiple` times the distance to a third neighbour among `rows`."""
+        """The rung whose bandwidth is `multiple` times the distance to a third neighbour among `rows`."""
         squared = self.third * (self.third / self.twelfth) ** math.log(rows / self.among, 4)
         return int(np.clip(round(-math.log2(squared * multiple**2)), 0, _MOST_RUNGS - 1))
 
@@ -86,70 +86,77 @@ class Placed:
 
 
 @dataclass(frozen=True)
-class Geometry:
-    nystrom: Nystrom
+class Survey:
+    """Measures rows against landmarks."""
+
+    kernel: Automatic
+    landmarks: Sample
     density_rungs: tuple[int, ...]
     smooth_rung: int
     smooth_landmarks: int
     linear: Whitener | None
-    smooth: Whitener
-    density: RankScores
 
-    @classmethod
-    def of(cls, kernel: Automatic, sample: Sample, spacing: Spacing, smooth: int, density: int) -> Geometry:
-        """With up to `smooth` smooth features, and crowding measured against `density` landmarks."""
-        nystrom = Nystrom.of(kernel, sample, max(density, 2 * smooth))
-        count = min(len(nystrom.landmarks), 2 * smooth)
-        narrow = spacing.rung(len(nystrom.landmarks), 0.5)
-        linear = None
-        if sample.width <= min(_WHITENING_COLUMNS, len(sample) / 2):
-            linear = Whitener.of(kernel.scaled(pilot(sample, _WHITENING_ROWS)), _WHITENING_COLUMNS)
-        draft = cls(
-            nystrom,
-            tuple(sorted({0, narrow // 2, narrow})),
-            spacing.rung(count, 2),
-            count,
-            linear,
-            None,
-            None,
-        )  # type: ignore[arg-type]
-        few = pilot(sample, PILOT_ROWS)
-        crowding, _, near = map(np.concat, zip(*(raw for _, raw in draft._raw(few, EXACT)), strict=True))
-        ranks = RankScores.of(crowding, 1e-4, len(few) < len(sample), features=2)
-        return replace(draft, smooth=Whitener.of(near, min(smooth, len(sample) // 2)), density=ranks)
-
-    @property
-    def row_work(self) -> float:
-        landmarks = self.nystrom.landmarks
-        return (
-            len(landmarks) * (2 + len(self.density_rungs) + landmarks.width / 30)
-            + self.smooth.matrix.size / 20
-        )
-
-    def tiles(self, sample: Sample, use: Use) -> Iterator[tuple[slice, Placed]]:
-        for cut, (crowding, linear, near) in self._raw(sample, use):
-            yield (
-                cut,
-                Placed(
-                    self.density(crowding), linear.astype(np.float32), self.smooth(near).astype(np.float32)
-                ),
-            )
-
-    def _raw(self, sample: Sample, use: Use) -> Iterator[tuple[slice, tuple[Floats, Floats, Floats]]]:
-        kernel = self.nystrom.kernel
-        rows, landmarks = self.nystrom.points(sample, replace(use, squarings=self.density_rungs[-1]))
-        assert isinstance(kernel, Automatic)
+    def __call__(self, sample: Sample, use: Use) -> Iterator[tuple[slice, tuple[Floats, Floats, Floats]]]:
+        """For each stripe: the measures of crowding, the whitened columns, and a kernel with landmarks."""
+        use = replace(use, squarings=self.density_rungs[-1])
+        rows, landmarks = Nystrom(self.kernel, self.landmarks).points(sample, use)
         assert isinstance(rows, RadialPoints)
         assert isinstance(landmarks, RadialPoints)
-        linear = self.linear(to_numpy(kernel.scaled(sample))) if self.linear else np.zeros((len(sample), 0))
+        linear = (
+            self.linear(to_numpy(self.kernel.scaled(sample))) if self.linear else np.zeros((len(sample), 0))
+        )
         chosen = evenly(len(landmarks), self.smooth_landmarks)
         for cut in stripes(len(sample), max(256, _TILE_CELLS // len(landmarks))):
             apart = to_numpy(landmarks.separation(rows[cut]))
             near = decay(apart[chosen], 2.0**self.smooth_rung / 2).T
-            # A row must not count itself, nor be told from its copies, so none counts a landmark that it equals.
+            # A row must not count itself, nor be told from its copies, so none counts a landmark it equals.
             apart += (apart < 1e-3 * 2.0 ** -self.density_rungs[-1]) * apart.dtype.type(1e3)
             ones = np.ones(len(apart), apart.dtype)
             crowding = [np.log(ones @ decay(apart.copy(), 2.0**rung / 2)) for rung in self.density_rungs]
             if linear.shape[1] > 1:
                 crowding.append(-np.log1p(np.einsum("ij,ij->i", linear[cut], linear[cut])))
             yield cut, (np.stack(crowding, axis=1), linear[cut], near)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A survey, with its measures standardised."""
+
+    survey: Survey
+    smooth: Whitener
+    density: RankScores
+
+    @classmethod
+    def of(cls, kernel: Automatic, sample: Sample, spacing: Spacing, smooth: int, density: int) -> Geometry:
+        """With up to `smooth` smooth features, and crowding measured against `density` landmarks."""
+        landmarks = pilot(sample, max(density, 2 * smooth))
+        count = min(len(landmarks), 2 * smooth)
+        narrow = spacing.rung(len(landmarks), 0.5)
+        linear = None
+        if sample.width <= min(_WHITENING_COLUMNS, len(sample) / 2):
+            linear = Whitener.of(kernel.scaled(pilot(sample, _WHITENING_ROWS)), _WHITENING_COLUMNS)
+        rungs = tuple(sorted({0, narrow // 2, narrow}))
+        survey = Survey(kernel, landmarks, rungs, spacing.rung(count, 2), count, linear)
+        few = pilot(sample, PILOT_ROWS)
+        crowding, _, near = map(np.concat, zip(*(raw for _, raw in survey(few, EXACT)), strict=True))
+        ranks = RankScores.of(crowding, 1e-4, len(few) < len(sample), features=2)
+        return cls(survey, Whitener.of(near, min(smooth, len(sample) // 2)), ranks)
+
+    @property
+    def kernel(self) -> Automatic:
+        return self.survey.kernel
+
+    @property
+    def linear_width(self) -> int:
+        return int(self.survey.linear.matrix.shape[1]) if self.survey.linear else 0
+
+    @property
+    def row_work(self) -> float:
+        landmarks = self.survey.landmarks
+        per_landmark = 2 + len(self.survey.density_rungs) + landmarks.width / 30
+        return len(landmarks) * per_landmark + self.smooth.matrix.size / 20
+
+    def tiles(self, sample: Sample, use: Use) -> Iterator[tuple[slice, Placed]]:
+        for cut, (crowding, linear, near) in self.survey(sample, use):
+            smooth = self.smooth(near).astype(np.float32)
+            yield cut, Placed(self.density(crowding), linear.astype(np.float32), smooth)

@@ -34,7 +34,7 @@ class FacetKernel(Kernel):
         return False
 
     def reads(self, sample: Sample) -> Sample:
-        return match_columns(self.geometry.nystrom.kernel.reads(sample), self.geometry.nystrom.landmarks)
+        return match_columns(self.geometry.kernel.reads(sample), self.geometry.survey.landmarks)
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         tiles = [getattr(placed, self.facet) for _, placed in self.geometry.tiles(self.reads(sample), EXACT)]

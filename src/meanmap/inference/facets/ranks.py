@@ -57,7 +57,7 @@ def _cells(values: Floats, edges: Floats) -> np.typing.NDArray[np.intp]:
     cells = np.isnan(columns).view(np.uint8) * np.uint8(len(edges) + 1)
     for edge in edges[:, :, None]:
         cells += (columns > edge).view(np.uint8)
-    return np.add(cells.T, np.arange(len(columns)) * (len(edges) + 2), order="C")
+    return np.asarray(np.add(cells.T, np.arange(len(columns)) * (len(edges) + 2), order="C"))
 
 
 @cache
@@ -69,7 +69,7 @@ def _normal_table() -> tuple[Floats, Floats]:
 @cache
 def _edge_shares() -> Floats:
     """From 0 to 1, closer together in the tails, where the normal score moves fastest."""
-    return (1 - np.cos(np.linspace(0, np.pi, _EDGES))) / 2
+    return np.asarray((1 - np.cos(np.linspace(0, np.pi, _EDGES))) / 2)
 
 
 def _orthonormal_scores(shares: Floats, features: int) -> Floats:

@@ -28,7 +28,7 @@ class Blocks:
     centred: bool = False
     """Features are centred at each position within a class, which takes out the mean of its stratum.
 
-    Rows in no block then do not count. Nor does a position filled with one row, which is how classes are padded.
+    Rows in no block then do not count. Nor does a position filled with one row, which pads short classes.
     """
 
     def __len__(self) -> int:
@@ -46,7 +46,7 @@ class Blocks:
     @property
     def freedom(self) -> float:
         """The rows that are left after centring at each position."""
-        return len(self.used()[0]) * (1 - (self.classes.max() + 1) / len(self))
+        return len(self.used()[0]) * (1 - (int(self.classes.max()) + 1) / len(self))
 
     def used(self) -> tuple[Ints, Ints]:
         """The rows that move, position by position, and for each a label of its position and class."""
@@ -65,7 +65,6 @@ def make_blocks(
         return Blocks(rng.permutation(count)[: count - count % g].reshape(g, -1), np.zeros(g, np.intp))
     units = np.arange(count) if structure.units is None else structure.units
     if structure.strata is not None:
-        # The parts of a copy or a group in different strata are units of their own only if they are whole.
         units = _within_one_stratum(units, structure.strata)
     order = np.argsort(units, kind="stable")
     sizes = np.bincount(units)
@@ -96,7 +95,7 @@ def _block_count(sizes: Ints, counts: Ints) -> int:
 
 
 def _teams(keys: Ints, width: int) -> Ints:
-    """(teams, width): runs of `width` units with equal `keys`, which are sorted. The first of a key are left over."""
+    """(teams, width): runs of units with equal `keys`, which are sorted. The first of a key are left over."""
     after = np.searchsorted(keys, keys, side="right") - np.arange(len(keys))
     return np.flatnonzero(after % width == 0)[:, None] + np.arange(width)
 

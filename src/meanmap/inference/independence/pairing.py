@@ -98,15 +98,14 @@ class Pairing:
 
     def witness(self, kernels: Sequence[Kernel]) -> Operator:
         """The cross-covariance operator, scaled to unit norm."""
-        approximation = None if self.features is None else "nystrom"
+        x, y = self.paired.tables
         with using_workers(self.workers):
-            covariance = cross_covariance(
-                *self.paired.tables, kernel=tuple(kernels), approximation=approximation
-            )  # type: ignore[arg-type,misc]
+            covariance = cross_covariance(x, y, kernels, approximation="nystrom" if self.features else None)
             return covariance / (covariance.norm() or 1.0)
 
     def intervals(self, statistic: float, effect: float, level: float) -> tuple[Interval, Interval]:
         structure, count = self.paired.structure, len(self.paired)
+        units: Ints | None
         with using_workers(self.workers):
             if structure.strata is not None:
                 *grams, teams = self.centred_grams()

@@ -58,7 +58,7 @@ class _Measured:
 def run_pairing(
     paired: Paired, kernels: Sequence[Kernel], search: bool, options: Options, workers: int
 ) -> TestResult:
-    """With `search`, both kernels are the automatic one, and the permutation test looks through every view."""
+    """With `search`, both kernels are automatic, and the permutation test looks through every view."""
     variables, count, permuting = paired.variables, len(paired), options.method == "permutation"
     notes = [
         *paired.notes,

@@ -24,7 +24,7 @@ class Matchings:
     @cached_property
     def meetings(self) -> Ints:
         """(draws, blocks): a·g + c, for x's block a and y's block c."""
-        return self.partners + self.count * np.arange(self.count)
+        return np.asarray(self.partners + self.count * np.arange(self.count))
 
     @cached_property
     def mask(self) -> Floats:
@@ -36,7 +36,7 @@ class Matchings:
 
 @dataclass(frozen=True)
 class BlockStatistic:
-    """The biased HSIC, for each pair of kernels: a constant, a term for each meeting, and one for each two."""
+    """The biased HSIC of each pair of kernels: a constant, a term for each meeting, and one for each two."""
 
     constant: Floats
     """(kernels,)"""

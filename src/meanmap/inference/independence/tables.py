@@ -38,7 +38,7 @@ class Table:
 def tables(
     pairs: FeaturePairs, variables: Sequence[Sample], rows: Ints, row_work: float, edges: Ints | None = None
 ) -> Iterator[list[Table]]:
-    """A table for each pair of feature matrices, over the blocks in `rows`; so for each run of positions in `edges`."""
+    """For each run of positions between `edges` in the blocks `rows`, a table for each pair of features."""
     g, length = rows.shape
     side = max(1, min(page_rows(rows.size, sum(each.width for each in variables)), 8192) // g)
 

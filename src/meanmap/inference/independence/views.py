@@ -64,7 +64,7 @@ class Portrait:
         )
 
     def __call__(self, page: Sample) -> tuple[Floats, Floats, Floats]:
-        """The features of each column; the whitened columns; and a row's density, then its smooth features."""
+        """The features of each column; the whitened columns; and the density, then the smooth features."""
         placed = [each for _, each in self.geometry.tiles(page, Use(ranking=True))]
         smooth = [np.concat([each.density[:, 0, :1], each.smooth], axis=1) for each in placed]
         return self.columns(page), np.concat([each.linear[:, :_LINEAR] for each in placed]), np.concat(smooth)
@@ -73,9 +73,10 @@ class Portrait:
         return np.flatnonzero(np.isin(self.columns.aspect, aspects))
 
     def name(self, column: int) -> str:
-        return (
-            repr(self.sample_names.names[column]) if self.sample_names.width > 1 else self.sample_names.label
-        )
+        own = self.sample_names
+        if own.width == 1:
+            return own.label
+        return repr(own.names[column]) if own.named else f"{own.label}[{own.names[column]}]"
 
 
 @dataclass(frozen=True)
@@ -191,15 +192,12 @@ def _view(
 
 def _smooth_view(table: Floats, x: Portrait, y: Portrait, weight: float, suffix: str) -> PairView:
     """A relation between smooth functions of all columns, or one that shows in how unusual a row is."""
-    shape = table.shape[-2:]
-    spans = [((0, 1), (0, 1)), ((0, 1), (1, 9)), ((1, 9), (0, 1))]
+    down, across = table.shape[-2:]
     counts = [(2, 2), (4, 4), (8, 8), (16, 16), (32, 32), (1, 8), (8, 1), (2, 16), (16, 2), (4, 32), (32, 4)]
-    spans += [((1, 1 + a), (1, 1 + b)) for a, b in counts]
-    spans = list(
-        dict.fromkeys(
-            tuple((lo, min(hi, side)) for (lo, hi), side in zip(span, shape, strict=True)) for span in spans
-        )
-    )  # type: ignore[misc]
+    density = (0, 1)
+    wanted = [(density, density), (density, (1, min(9, across))), ((1, min(9, down)), density)]
+    wanted += [((1, min(1 + a, down)), (1, min(1 + b, across))) for a, b in counts]
+    spans = list(dict.fromkeys(wanted))
     adder = np.zeros((len(spans), *table.shape[1:]), np.float32)
     for member, (left, right) in enumerate(spans):
         adder[member, ..., slice(*left), slice(*right)] = 1
@@ -230,7 +228,7 @@ def _column_view(table: Floats, portraits: Sequence[Portrait], side: int) -> Pai
 
     def describe(member: int) -> tuple[str, Any]:
         column = own.columns.column[starts[member]]
-        kernels = on_columns(own.sample_names, [column]), other.geometry.nystrom.kernel
+        kernels = on_columns(own.sample_names, [column]), other.geometry.kernel
         return f"the relation of {own.name(column)} with {other.sample_names.label}", kernels[:: 1 - 2 * side]
 
     weights = shared_weight(WEIGHTS["columns"] / 2, np.ones(len(starts)))

@@ -60,7 +60,7 @@ class Shuffles:
             every[np.arange(len(every))[:, None], np.tile(ways, (len(every) // len(ways), 1))] = np.concat(
                 owned
             )
-        return every[(self.owners[every] != self.owners).any(axis=1)]
+        return np.asarray(every[(self.owners[every] != self.owners).any(axis=1)])
 
 
 def _deals(pieces: list[int], hands: list[int]) -> Iterator[list[int]]:

@@ -69,7 +69,7 @@ def label_codes(labels: Sample | None, what: str) -> Ints | None:
     if labels is None:
         return None
     refuse_missing(replace(labels, label=what), "Give that row a label, or leave it out")
-    codes = np.zeros(len(labels), np.intp)
+    codes: Ints = np.zeros(len(labels), np.intp)
     for column in comparable(labels).host.T:
         codes = dense(codes * len(codes) + dense(column))
     return codes
@@ -86,8 +86,8 @@ def decide_structure(
     approximate = options.method != "permutation"
     if approximate and (groups is not None or strata is not None or options.rows == "series"):
         raise InputError(
-            f"method={options.method!r} needs independent rows. Use method='permutation' with a series, groups"
-            " or strata."
+            f"method={options.method!r} needs independent rows. Use method='permutation' with a series,"
+            " groups or strata."
         )
     notes = [] if strata is None else [f"Rows moved only within their {strata.max() + 1:,} strata."]
     if groups is not None:

@@ -88,7 +88,8 @@ def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options:
     result = mmd_test(*parts, **options)
     if not (unlabelled := int(labels.gaps[0])):
         return result
-    note = f"Left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no value of {labels.names[0] if named else 'by'!r}."
+    lacking = repr(named[0]) if named else "by"
+    note = f"Left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no value of {lacking}."
     return replace(result, notes=(note, *result.notes))
 
 
@@ -104,7 +105,8 @@ def _members(labels: Sample, levels: Sequence[Any] | None) -> dict[Any, Ints]:
     where = f"Column {labels.names[0]!r}" if labels.label != "by" else "by"
     if levels is None and len(starts) > MOST_SAMPLES:
         raise InputError(
-            f"{where} has {len(starts):,} levels, and a test takes at most {MOST_SAMPLES}. Choose some with levels=."
+            f"{where} has {len(starts):,} levels, and a test takes at most {MOST_SAMPLES}."
+            " Choose some with levels=."
         )
     found = [_plain(level) for level in labels.take(order[starts]).column(0).tolist()]
     members = dict(zip(found, np.split(order, starts[1:]), strict=False))
@@ -113,7 +115,7 @@ def _members(labels: Sample, levels: Sequence[Any] | None) -> dict[Any, Ints]:
         raise InputError(f"{where} has no level {listing(absent)}. It has {listing(found, 20)}.")
     if len(set(wanted)) < max(len(wanted), 2):
         raise InputError(
-            f"{where} gives {listing(wanted) or 'no level'}, but a comparison needs at least 2 different levels."
+            f"{where} gives {listing(wanted) or 'no level'}, but a comparison needs 2 different levels."
         )
     return {level: members[level] for level in wanted}
 

@@ -34,16 +34,15 @@ class Bins:
     families: Ints | None
     """If features are centred within strata: the bins that share a centre, and -1 for bins to ignore."""
 
+    sizes: Floats
+    """The rows of each bin."""
+
     def __len__(self) -> int:
         return len(self.owners)
 
     @cached_property
-    def sizes(self) -> Floats:
-        return np.bincount(self.labels, minlength=len(self)).astype(np.float64)
-
-    @cached_property
     def sample_sizes(self) -> Floats:
-        return np.bincount(self.owners, self.sizes)
+        return np.bincount(self.owners, self.sizes).astype(np.float64)
 
     @property
     def shuffles(self) -> Shuffles:
@@ -81,16 +80,12 @@ def make_bins(owners: Ints, structure: Structure, rng: np.random.Generator) -> B
     used = np.bincount(unit_bins, minlength=len(dealer.bins)) > 0
     bin_owners, classes, families = np.array(dealer.bins)[used].T
     unit_bins = (np.cumsum(used) - 1).astype(np.int16)[unit_bins]
-    return Bins(
-        unit_bins if units is None else unit_bins[units],
-        bin_owners,
-        dense(classes),
-        families if centred else None,
-    )
+    labels = unit_bins if units is None else unit_bins[units]
+    return Bins(labels, bin_owners, dense(classes), families if centred else None, np.bincount(labels) * 1.0)
 
 
 def _units(owners: Ints, structure: Structure) -> tuple[Ints | None, Ints, Ints | None, bool]:
-    """Each row's unit; each unit's sample and cell of exchangeable units (-1: none); and whether to centre."""
+    """Each row's unit; each unit's sample and cell of exchangeable units (-1: none); whether to centre."""
     units, strata = structure.units, structure.strata
     if units is None:
         return None, owners, strata, strata is not None
@@ -107,16 +102,7 @@ def _units(owners: Ints, structure: Structure) -> tuple[Ints | None, Ints, Ints 
         return parts, owners[row], cells, strata is not None
     # The parts of a group that lies in several samples swap only with each other.
     cells = np.where(across[row], cells + (units[row] + 1) * (cells.max() + 1), cells)
-    return (
-        parts,
-        owners[row],
-        cells if cells.any() else None if _rising(owners[row]) else cells,
-        len(np.unique(cells)) > 1,
-    )
-
-
-def _rising(values: Ints) -> bool:
-    return bool((values[1:] >= values[:-1]).all())
+    return parts, owners[row], cells, bool(across.any()) or strata is not None
 
 
 def _make_up(units: Ints, strata: Ints) -> Ints:
@@ -134,7 +120,7 @@ def _movable(cells: Ints, owners: Ints, sizes: Ints) -> float:
 
 
 class _Dealer:
-    """Opens bins, each a sample, a class and a family. Bin a holds the units of sample a that are in no family."""
+    """Opens bins, each with a sample, a class and a family. Bin a holds what sample a has in no family."""
 
     def __init__(self, samples: int, units: int, rng: np.random.Generator) -> None:
         self.samples, self.units, self.rng = samples, units, rng

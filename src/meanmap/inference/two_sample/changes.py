@@ -34,7 +34,7 @@ class ColumnChange:
     pvalue: float
     """Adjusted: the chance of any false alarm among all columns is at most the level used."""
     effect: float
-    """The distance between the samples in the column's rank scores. A small shift of 0.2 spreads gives 0.2."""
+    """The distance between the samples in the column's rank scores. A shift of 0.2 spreads gives 0.2."""
     interval: tuple[float, float]
     """An approximate 95% interval for `effect`."""
     aspect: str
@@ -51,11 +51,9 @@ class ColumnChange:
 
 def column_changes(pooled: Sample, bins: Bins, options: Options) -> dict[Name, ColumnChange]:
     features = ColumnFeatures.of(pooled)
-    pvalues, effects, aspects = (
-        np.ones(pooled.width),
-        np.zeros((3, pooled.width)),
-        np.full(pooled.width, CENTRE),
-    )
+    pvalues: Floats = np.ones(pooled.width)
+    effects: Floats = np.zeros((3, pooled.width))
+    aspects = np.full(pooled.width, CENTRE)
     if len(features.column):
         sums = feature_sums(
             partial(_tiles, features), pooled, bins.labels, len(bins), 10 * len(features.column)

@@ -87,7 +87,8 @@ def pooled_samples(
     # Row numbers say nothing about the rows that they stand for.
     numbered = isinstance(kernel, Precomputed)
     structure, decided = decide_structure(
-        *codes,  # type: ignore[call-arg]
+        codes[0],
+        codes[1],
         options,
         lambda: not numbered and is_series(pooled.rows, sizes, 4e-4),
         lambda: copies_in_samples(pooled.rows, pooled.owners),

@@ -108,7 +108,7 @@ def _full_sums(points: Points, bins: Bins, rungs: int) -> BinSums:
 
 
 def _feature_sums(study: Comparison, features: FeatureMap, bins: Bins, rungs: int) -> BinSums:
-    """Sums in which each row has the same, typical, value with itself: the true ones would double the cost."""
+    """Sums in which all rows have one value with themselves: the true ones would double the cost."""
     rows, kernel = study.pooled.rows, study.kernel
     ladder = [features]
     for rung in range(1, rungs):

@@ -150,8 +150,7 @@ def observed_mmd2(sums: BinSums, bins: Bins) -> tuple[float, float]:
     members = (bins.owners == np.arange(len(bins.sample_sizes))[:, None]).astype(np.float64)
     merged = BinSums(members @ sums.between[:1] @ members.T, sums.diagonal[:1] @ members.T)
     each = np.arange(len(members))
-    whole = Bins(each, each, each, None)
-    whole.__dict__["sizes"] = bins.sample_sizes
+    whole = Bins(each, each, each, None, bins.sample_sizes)
     statistic = GramStatistic.of(merged, whole)
     value = float(statistic(Assignments(whole, each[None]))[0, 0])
     own, sizes = merged.diagonal[0], bins.sample_sizes

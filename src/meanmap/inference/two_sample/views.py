@@ -79,7 +79,7 @@ def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Bin
     pairs = _Pairs.of(columns, pooled)
     row_work = geometry.row_work + 10 * (len(columns.column) + len(pairs.left))
     sums = feature_sums(_RowFeatures(columns, geometry, pairs), pooled, bins.labels, len(bins), row_work)[0]
-    linear_width = geometry.linear.matrix.shape[1] if geometry.linear else 0
+    linear_width = geometry.linear_width
     widths = [len(columns.column), len(pairs.left), 2 * len(geometry.density.table), linear_width]
     of_columns, of_pairs, density, linear, smooth = np.split(sums, np.cumsum(widths), axis=1)
     views = [_density_view(density, bins, geometry)]
@@ -161,13 +161,13 @@ def _pair_view(
 
 
 def _all_columns_view(sums: Floats, bins: Bins, columns: ColumnFeatures, geometry: Geometry) -> SampleView:
-    """Small changes in many centres or many spreads, or one offset in all centres, as a batch effect makes."""
+    """Small changes in many centres or spreads, or one offset in all centres, as a batch effect makes."""
     centres, spreads = sums[:, columns.aspect == CENTRE], sums[:, columns.aspect == SPREAD]
     together = np.concat([centres, spreads, centres.sum(axis=1, keepdims=True)], axis=1)
     member = np.repeat([0, 1, 2], [centres.shape[1], spreads.shape[1], 1])
     adder = (member == np.arange(3)[:, None]).astype(np.float32)
     words = ["the centres of many columns", "the spreads of many columns", "an offset common to the columns"]
-    kernels = [geometry.nystrom.kernel, at_rung(geometry.nystrom.kernel, 2), geometry.nystrom.kernel]  # type: ignore[arg-type]
+    kernels = [geometry.kernel, at_rung(geometry.kernel, 2), geometry.kernel]
     return _view(
         together,
         bins,
@@ -179,7 +179,7 @@ def _all_columns_view(sums: Floats, bins: Bins, columns: ColumnFeatures, geometr
 
 @dataclass(frozen=True)
 class _Pairs:
-    """The pairs of columns that are most correlated in the pooled rows, as one whose correlation changed is."""
+    """The pairs of columns most correlated in the pooled rows: a changed correlation is rarely 0 there."""
 
     features: Ints
     """The columns' normal scores, among the column features. `left` and `right` index these."""
