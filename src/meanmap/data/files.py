@@ -135,6 +135,10 @@ def _under_one_header(opened: list[Opened], notes: list[str]) -> list[Opened]:
     return matched
 
 
+def _gist(lines: list[str]) -> str:
+    return next((line for line in lines if line.startswith("Maximum line size")), lines[0])
+
+
 @contextmanager
 def _explained(label: str) -> Iterator[None]:
     try:
@@ -143,5 +147,5 @@ def _explained(label: str) -> Iterator[None]:
         reason = getattr(error, "strerror", None) or str(error)
         raise InputError(f"Cannot read {label}: {reason[:1].lower()}{reason[1:].rstrip('.')}.") from None
     except duckdb.Error as error:
-        reason = re.sub(r'^[\w ]+ Error: | in file ".*?"', "", str(error).splitlines()[0])
+        reason = re.sub(r'^[\w ]+ Error: | in file ".*?"', "", _gist(str(error).splitlines()))
         raise InputError(f"Cannot read {label}. {reason.rstrip('. ')}.") from None

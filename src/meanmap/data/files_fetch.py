@@ -55,8 +55,14 @@ def fetch(table: Table, query: Query, options: FileOptions, notes: list[str]) ->
 
 
 def _nested(objects: dict[Name, list[Any]], label: str) -> Iterator[tuple[Name, Column]]:
-    """Vectors of one length spread over columns. Anything else, and a graph's nodes, stays an object."""
+    """Records, and vectors of one length, spread over columns. The rest, such as graphs, stay objects."""
     for name, cells in objects.items():
+        if keys := dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell):
+            fields: dict[Name, list[Any]] = {
+                f"{name}[{key}]": [(cell or {}).get(key) for cell in cells] for key in keys
+            }
+            yield from _nested(fields, label)
+            continue
         shapes = {
             (cell.shape, cell.dtype.kind in "biuf") if isinstance(cell, np.ndarray) else None
             for cell in cells

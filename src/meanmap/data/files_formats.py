@@ -19,7 +19,7 @@ Format: TypeAlias = Literal["text", "json", "parquet", "numpy", "workbook"]
 STANDARD_INPUT = "-"
 
 # A comment above the records makes it bad JSON, not a table of text.
-_RECORD = re.compile(r'((//|#|```).*\n)*\s*\[?\s*\{\s*["}]')
+_RECORD = re.compile(r'((//|#|```).*\n)*\s*(\[?\s*\{\s*["}]|\[\s*(\[|[-\d.]+,))')
 _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,

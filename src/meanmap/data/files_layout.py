@@ -1,12 +1,9 @@
-"""Where the table lies in a text file or a sheet: below titles, names and units, and above totals."""
+"""Where the table lies in a text file or a sheet: below its titles, names and units."""
 
-import csv
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 
 from meanmap.data.files_rows import Row, usual_width
 from meanmap.data.sample import Name
@@ -14,9 +11,8 @@ from meanmap.data.spellings import is_blank, is_number, looks_like_dates, parse_
 from meanmap.errors import InputError, listing
 
 HEAD_LINES = 200
-FOOT_ROWS = 5
 _JUDGED_COLUMNS = 60
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt)( \(.*\))?:?", re.IGNORECASE)
+_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 
 @dataclass(frozen=True)
@@ -99,9 +95,13 @@ def _find_start(rows: Sequence[Row], body: list[list[str]], numeric: list[int]) 
         # Rows that lack most values are data too, if nothing sets them apart.
         while data and _is_sparse_data(rows[data - 1], rows[data:], numeric):
             data -= 1
+        above = rows[data - 1].cells if data else []
+        if len(above) > 1 and all(above) and not above[0].startswith("#") and not any(map(_is_value, above)):
+            # Too few names, as decimal commas between commas leave, are an error and not a title.
+            return data - 1, True
         return min(data, len(rows) - 1), False
     # An empty line parts titles from the table. Names are more varied than group names or units.
-    parted = [i for i in headers if i and rows[i].line > rows[i - 1].line + 1 == rows[i].line - 1]
+    parted = [i for i in headers if i and rows[i].line > rows[i - 1].line + 1]
     last_block = [i for i in headers if i >= max(parted, default=0)]
     widest = max(len(set(rows[i].filled)) for i in headers)
     named = [i for i in last_block if len(set(rows[i].filled)) == widest]
@@ -155,7 +155,7 @@ def _counts_columns(cells: list[str], body: list[list[str]], numeric: list[int],
     texts = [cells[j] for j in numeric if j < len(cells) and is_number(cells[j])]
     steps = {parse_number(b) - parse_number(a) for a, b in pairwise(texts)}
     if _values(cells, numeric)[1]:
-        return len(texts) > 1 and min(steps) > 0
+        return len(texts) > 2 and min(steps) > 0
     whole = all(row[j].isdigit() for row in body[-20:] for j in numeric)
     if cells[bool(not cells[0]) :] == [str(j) for j in range(len(cells) - (not cells[0]))]:
         return (
@@ -168,82 +168,24 @@ def _counts_columns(cells: list[str], body: list[list[str]], numeric: list[int],
 
 
 def _is_units(cells: list[str], numeric: list[int]) -> bool:
-    if not "".join(cells).strip("-=:"):
-        return True
-    values, words = _values(cells, numeric)
-    marked = cells[0].startswith("#") or all(cell[0] + cell[-1] in ("()", "[]") for cell in cells if cell)
-    units = [cells[j] for j in numeric if j < len(cells)]
-    errors = any(cell.startswith("#") and cell.isupper() for cell in units)
-    return not values and not errors and (words > 1 or (words == 1 and marked))
+    """Units stand above numbers only, unless brackets or a # set their row apart."""
+    words = {j: cell for j, cell in enumerate(cells) if cell.strip("-=:")}
+    if cells[0].startswith("#") or all(cell[0] + cell[-1] in ("()", "[]") for cell in words.values()):
+        return not _values(cells, numeric)[0] and not any(map(_ERROR.fullmatch, cells))
+    values, units = _values(cells, numeric)
+    above_text = any(j not in numeric for j in words if j < _JUDGED_COLUMNS)
+    return not values and units > 1 and not above_text and not any(map(_ERROR.fullmatch, cells))
 
 
 def _names(header: list[str], body: list[list[str]], width: int) -> list[str]:
+    """A name, or "", for each column. If the header is too short, the rows will be found too long."""
     names = [header[0].removeprefix("#").strip() or header[0], *header[1:]]
     if names[0] == "#" and len(names) == width + 1:
         return names[1:]
-    if len(names) == width - 1 and any(cells[-1] for cells in body):
-        # R gives no name to its column of row names.
-        return ["", *names]
     while len(names) > width and not names[-1]:
         names.pop()
-    return (
-        names + [""] * (width - len(names))
-        if not any(cell for row in body for cell in row[len(names) :])
-        else names
-    )
-
-
-def is_footer(row: Row, width: int) -> bool:
-    """Whether one of the last rows is a total, or a remark that stands alone in a wide table."""
-    first = row.filled[0]
-    if width > 1 and _TOTAL.fullmatch(first):
-        return True
-    remark = first.startswith(("#", "```")) or ": " in first
-    return remark and width > 1 and row.filled == row.cells[:1] and (width > 2 or len(row.cells) == 1)
-
-
-def write_table(rows: Iterable[Row], layout: Layout, label: str, target: Path) -> list[str]:
-    """Write the data rows alone as plain CSV, and return a note on whatever else was among them."""
-    width, notes, empty = len(layout.names), [], 0
-    last: deque[Row] = deque()
-    firsts: set[str] = set()
-
-    def data() -> Iterator[Row]:
-        nonlocal empty
-        gap = 0
-        for row in (row for row in rows if row.line >= layout.first_line):
-            # Quoted emptiness is how a single column says that a value is missing.
-            if not row.filled and not (width == 1 and row.cells):
-                gap += 1
-                continue
-            empty, gap = empty + gap, 0
-            last.append(row)
-            if len(last) > FOOT_ROWS:
-                above = last.popleft()
-                firsts.update(filter(_TOTAL.fullmatch, above.filled[:1]))
-                yield above
-        while last and last[-1].filled and is_footer(last[-1], width) and last[-1].filled[0] not in firsts:
-            foot = last.pop()
-            notes.append(
-                f"Skipped line {foot.line} of {label}, below the table: {listing(foot.filled, 2):.60}."
-            )
-        yield from last
-
-    with target.open("w", encoding="utf-8", newline="") as stream:
-        csv.writer(stream, lineterminator="\n").writerows(_cells(row, layout, label) for row in data())
-    if empty:
-        notes.append(f"Skipped {empty:,} empty row{'s' * (empty > 1)} in {label}.")
-    return notes
-
-
-def _cells(row: Row, layout: Layout, label: str) -> list[str]:
-    cells, width = row.cells, len(layout.names)
-    if len(cells) == width:
-        return cells
-    if len(cells) < layout.least or any(cells[width:]):
-        raise InputError(
-            f"Line {row.line} of {label} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the table has"
-            f" {width} column{'s' * (width > 1)}. It begins {cells[0]!r:.40}. Mend the line, or say how"
-            " to read the file with --separator and --header-line."
-        )
-    return cells[:width] + [""] * (width - len(cells))
+    if not any(cell for cells in body for cell in cells[len(names) :]):
+        return names + [""] * (width - len(names))
+    # R gives no name to its column of row names.
+    row_names = len(names) == width - 1 and len({cells[0] for cells in body}) == len(body)
+    return ["", *names] if row_names else names

@@ -69,7 +69,7 @@ def find_separator(lines: Sequence[str], *, decimal_comma: bool) -> str:
         numeric = sum(map(is_number, seen)) / len(seen)
         if separator != BLANKS:
             scores[separator] = (max(0.6, _evenness(rows, width)), numeric, width)
-        elif numeric > 0.3 and _evenness(rows, width) > 0.5:
+        elif numeric > 0 and _evenness(rows, width) > 0.5 and not _one_name(rows):
             # Words, and the blank after a comma, hold blanks too: these win only against an uneven cut.
             scores[separator] = (_evenness(rows, width) - 0.25 * (len(scores) > 1), numeric, width)
     return max(scores, key=scores.__getitem__)
@@ -80,10 +80,16 @@ def _evenness(rows: Sequence[list[str]], width: int) -> float:
     return round(sum(len(cells) == width for cells in body) / len(body), 1)
 
 
+def _one_name(rows: Sequence[list[str]]) -> bool:
+    """Whether a single word stands right above the numbers, so that they form one column."""
+    return (
+        len(rows[0]) == 1 and not is_number(rows[0][0]) and any(map(is_number, rows[min(1, len(rows) - 1)]))
+    )
+
+
 def _split_decimals(lines: Sequence[str], rows: Sequence[list[str]], decimal_comma: bool) -> bool:
-    """Whether the commas belong to one column of numbers, as a single name above them shows."""
-    single = decimal_comma or (len(rows[0]) == 1 and not is_number(rows[0][0]))
-    return single and all(is_number(line) for line in lines[1:] if "," in line)
+    """Whether the commas belong to one column of numbers."""
+    return (decimal_comma or _one_name(rows)) and all(is_number(line) for line in lines[1:] if "," in line)
 
 
 def usual_width(rows: Sequence[list[str]]) -> int:

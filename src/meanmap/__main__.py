@@ -1,0 +1,5 @@
+"""`python -m meanmap` is the command."""
+
+from meanmap.cli import main
+
+main()

@@ -1,0 +1,106 @@
+"""What each subcommand does: read, call one public function, print."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import meanmap as mm
+from meanmap.cli.inputs import Inputs, read_inputs, with_levels
+from meanmap.cli.kernels import kernel_for, named_kernel, own_kernels
+from meanmap.cli.output import progress_bar, show
+from meanmap.cli.request import Request
+from meanmap.data.roles import unfit_columns
+from meanmap.data.sample import Name, Sample
+from meanmap.engine.pool import showing_progress
+from meanmap.errors import InputError, listing
+from meanmap.kernels import Kernel
+
+_GATE_STATUS = {"pass": 0, "fail": 1, "cannot tell": 3}
+
+
+def compare(files: Sequence[str], levels: Sequence[str], request: Request) -> None:
+    if request.by is None and len(files) == 1:
+        raise InputError("Name a second file to compare with, or a column that splits this one with --by.")
+    if request.by is not None and len(files) > 1:
+        raise InputError("--by splits one file. Leave it out to compare several.")
+    if levels and request.by is None:
+        raise InputError("--levels chooses among the values of the column that --by names. Add --by.")
+    inputs = read_inputs(files, request)
+    kernel, columns = _comparing_kernel(inputs, request)
+    options = request.test_options() | {"groups": inputs.groups, "strata": inputs.strata}
+    with showing_progress(progress_bar):
+        if inputs.by is None:
+            result = mm.mmd_test(*inputs.samples, kernel=kernel, columns=columns, **options)
+        else:
+            table, chosen = with_levels(inputs.samples[0], inputs.by, levels)
+            result = mm.compare(table, inputs.by, chosen, kernel=kernel, columns=columns, **options)
+        _show(result, inputs, request)
+
+
+def _comparing_kernel(inputs: Inputs, request: Request) -> tuple[Kernel | None, list[Name] | None]:
+    """The kernel and its columns. One that is put together from parts must know them beforehand."""
+    table, columns = inputs.samples[0], inputs.columns
+    if not own_kernels(request, table):
+        return named_kernel(request), columns
+    if columns is None:
+        labels = {inputs.by, inputs.groups, inputs.strata}
+        unfit = {name: role for name, role in unfit_columns([table]).items() if name not in labels}
+        inputs.notes.extend(f"Left out column {name!r}: {role}." for name, role in unfit.items())
+        every = dict.fromkeys(name for sample in inputs.samples for name in sample.names)
+        columns = [name for name in every if name not in labels and name not in unfit]
+    return kernel_for(request, table.select(columns)), columns
+
+
+def depend(file: str, variables: Sequence[Sequence[str]], given: Sequence[str], request: Request) -> None:
+    inputs = read_inputs([file], request, [*variables, given], others=False)
+    table, (*sets, conditions) = inputs.samples[0], inputs.variables
+    every = [name for names in inputs.variables for name in names]
+    if twice := {name for name in every if every.count(name) > 1}:
+        raise InputError(f"Column {listing(twice)} is in two of --x, --y, --z and --given. Keep it in one.")
+    if not all(sets):
+        raise InputError("--x, --y and --z each need at least one column.")
+    samples = [_variable(table, names) for names in sets]
+    kernels = tuple(kernel_for(request, sample) for sample in samples)
+    groups, strata = (
+        None if name is None else table.column(table.position(name))
+        for name in (inputs.groups, inputs.strata)
+    )
+    options = request.test_options() | {"groups": groups, "strata": strata}
+    if conditions:
+        options["given"] = _variable(table, conditions)
+    with showing_progress(progress_bar):
+        result = mm.hsic_test(*samples, kernel=kernels if any(kernels) else None, **options)
+        _show(result, inputs, request)
+
+
+def _variable(table: Sample, names: list[Name]) -> Sample:
+    label = ", ".join(map(str, names[:3])) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+    return replace(table.select(names), label=label)
+
+
+def screen(file: str, target: str, request: Request) -> None:
+    inputs = read_inputs([file], request, [[target]])
+    if len(inputs.variables[0]) != 1:
+        raise InputError(f"--target takes one column, not {target!r}.")
+    with showing_progress(progress_bar):
+        result = mm.screen(
+            inputs.samples[0], inputs.variables[0][0], columns=inputs.columns, **request.run_options()
+        )
+        _show(result, inputs, request)
+
+
+def gate(reference: str, new: str, tolerance: float, request: Request) -> int:
+    """The exit status."""
+    inputs = read_inputs([reference, new], request)
+    with showing_progress(progress_bar):
+        result = mm.gate(
+            *inputs.samples, tolerance=tolerance, columns=inputs.columns, **request.run_options()
+        )
+        _show(result, inputs, request)
+    return _GATE_STATUS[result.verdict]
+
+
+def _show(result: Any, inputs: Inputs, request: Request) -> None:
+    if inputs.notes:
+        result = replace(result, notes=(*inputs.notes, *result.notes))
+    show(result, as_json=request.json, report=request.report)

@@ -1,0 +1,128 @@
+"""Results go to standard output, and progress and complaints to standard error."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from meanmap.errors import InputError
+
+_FLAGS = {
+    "n_resamples": "--resamples",
+    "rng": "--seed",
+    "nan_policy": "--nan-policy",
+    **{
+        name: f"--{name}"
+        for name in ("approximation", "bandwidth", "by", "columns", "exclude", "given", "groups")
+    },
+    **{
+        name: f"--{name}"
+        for name in ("kernel", "levels", "method", "rank", "rows", "strata", "tolerance", "workers")
+    },
+}
+_PHRASES = {
+    "kernel=None": "--kernel auto",
+    "approximation=None": "--approximation none",
+    ", give it its own kernel with Delta().on(...),": " with --exclude,",
+    "declare the column categorical": "use --categorical on the column",
+    "with a number or with NaN": "with a number, or call it --missing",
+}
+_NAMES = "|".join(_FLAGS)
+_PYTHON = re.compile(
+    # The user's own text is quoted, and comes first so that it stays as it is.
+    r"""(?<![\w=])'(?:[^'\\\n]|\\.)*'"""
+    rf"|(?P<phrase>{'|'.join(map(re.escape, _PHRASES))})"
+    rf"""|\b(?P<name>{_NAMES})=(?:["'](?P<word>\w+)["']|(?P<number>\d+)|\[?\.\.\.\]?)?"""
+    rf"|(?P<alone>\bn_resamples\b|\bnan_policy\b|^(?:{_NAMES})(?= must ))"
+)
+
+
+def in_command_terms(text: str) -> str:
+    """A message of the library's, with its Python arguments written as the command's options."""
+
+    def rewrite(match: re.Match[str]) -> str:
+        if match["phrase"]:
+            return _PHRASES[match["phrase"]]
+        if name := match["name"] or match["alone"]:
+            return " ".join(filter(None, [_FLAGS[name], match["word"] or match["number"]]))
+        return match[0]
+
+    return _PYTHON.sub(rewrite, text)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """Plain text, never markup. What the terminal cannot show, or would obey, is spelled out."""
+    shown = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    encoding = stream.encoding or "utf-8"
+    print(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def say(text: str) -> None:
+    _write(text, sys.stdout)
+
+
+def say_json(record: dict[str, Any]) -> None:
+    say(json.dumps(record, indent=2, allow_nan=False))
+
+
+def complain(message: str) -> None:
+    counted = " Rows count from 0, below the header." if re.search(r"\brow \d", message) else ""
+    _write(f"Error: {in_command_terms(message)}{counted}", sys.stderr)
+
+
+def show(result: Any, *, as_json: bool, report: str | None) -> None:
+    # The page comes first, so that a failure to write it leaves no verdict beside exit status 2.
+    if report is not None:
+        try:
+            result.report(report, command=shlex.join(["meanmap", *sys.argv[1:]]))
+        except OSError as error:
+            raise InputError(f"Cannot write --report {report}: {error.strerror or error}.") from None
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        say(in_command_terms(str(result)))
+
+
+def check_report(report: str | None, inputs: Sequence[str]) -> None:
+    """Refuse, before any work, a report that cannot be written or that would replace an input."""
+    if report is None:
+        return
+    if os.path.exists(report):
+        for path in inputs:
+            if (path == "-" or os.path.exists(path)) and _is_same_file(report, path):
+                raise InputError(
+                    f"--report {report} is an input file, and would be overwritten. Name another."
+                )
+    if Path(report).is_dir() or not Path(report).parent.is_dir():
+        raise InputError(f"--report {report} must name a file in a folder that exists.")
+    if Path(report).suffix.lower() not in (".html", ".htm"):
+        # A forgotten name would otherwise turn the next file on the line into the report.
+        raise InputError(f"--report writes a web page, so its name must end in .html, unlike {report}.")
+
+
+def _is_same_file(report: str, path: str) -> bool:
+    try:
+        return os.path.samestat(
+            os.stat(report), os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
+        )
+    except (OSError, ValueError):
+        return False
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal. A log or a pipe gets none."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("Working", total=1.0)
+        yield lambda share: bar.update(task, completed=share)
