@@ -79,6 +79,17 @@ def test_second_derivatives_and_the_parameters_of_a_function(loss):
     assert torch.autograd.gradcheck(learned, (weights,), fast_mode=True)
 
 
+@pytest.mark.usefixtures("small_tiles")
+@losses
+def test_a_tensor_that_reaches_the_loss_by_several_ways_counts_once_for_each(loss):
+    def shared(x):
+        scale = x.std()
+        own = loss(x, x.sin(), kernel=lambda a, b: (a @ b.T / scale).exp())
+        return own + loss(x, x.sin(), kernel=Gaussian(scale) + Linear())
+
+    assert torch.autograd.gradcheck(shared, (data()[0],), fast_mode=True)
+
+
 @losses
 def test_what_the_automatic_kernel_chooses_is_a_constant_to_the_gradient(loss):
     x, y = data(30)
@@ -140,11 +151,12 @@ def test_labels_need_not_be_tensors(labels):
 
 
 @losses
-def test_the_backward_pass_keeps_no_tile(loss):
+def test_no_tile_is_kept_for_the_backward_pass(loss):
     x, y = data(1100)
     saved = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.numel()) or t, lambda t: t):
-        loss(x, y, kernel=Gaussian(1.0)).backward()
+        value = loss(x, y, kernel=Gaussian(1.0))
+    assert value.requires_grad
     assert 0 < sum(saved) < 1100**2 / 8
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from meanmap.engine.chains import Sorted, chain_work, pair_work, product_of_chains, product_with_factor
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
-from meanmap.engine.tiles import SHORTCUT_WORK, backward_for, model_of, run_tiles, side_for, stripes, triangle
+from meanmap.engine.tiles import SHORTCUT_WORK, model_of, side_for, stripes, sum_tiles, triangle
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Chain, Factor
-from meanmap.primitives.arrays import Array, Floats, like, namespace, to_numpy, widen
-from meanmap.primitives.loops import hollow, inner, minus
+from meanmap.primitives.arrays import Array, Floats, Terms, like, namespace, to_numpy, widen
+from meanmap.primitives.loops import hollow, inner, line_sums, minus
 
 NO_BLOCKS = np.empty((0, 0), np.intp)
 
@@ -92,36 +92,31 @@ def levels(points: Points, powers: int = 1) -> list[float]:
 def _tiled(kernels: Sequence[Points], shifts: Floats | None = None) -> JointSums:
     model, count = model_of(*kernels), len(kernels[0])
     xp, cuts = namespace(model), stripes(count, side_for(count, model))
-    parts = [[points[cut] for cut in cuts] for points in kernels]
     # Lowering keeps the digits that centring would cancel, but it would change a product of three.
     lower = [levels(points)[0] if len(kernels) == 2 else 0.0 for points in kernels]
 
-    def tile_of(v: int, i: int, j: int) -> Array:
-        tile = like(parts[v][i].gram(parts[v][j]), model)
+    def tile_of(v: int, part: list[Points], i: int, j: int) -> Array:
+        tile = like(part[i].gram(part[j]), model)
         if shifts is None:
             return minus(tile, lower[v])
         tile = minus(minus(tile, like(shifts[v, cuts[i], None], tile)), like(shifts[v, cuts[j]], tile))
         return hollow(tile) if i == j else tile
 
-    def sum_tile(pair: tuple[int, int]) -> tuple[Array, Array, Array, Array]:
-        tiles = [tile_of(v, *pair) for v in range(len(kernels))]
-        return (
-            widen(inner(math.prod(tiles[2:], start=tiles[1]), tiles[0])),
-            widen(xp.stack([inner(tile, tile) for tile in tiles])),
-            widen(xp.stack([tile @ xp.ones_like(tile[0]) for tile in tiles])),
-            widen(xp.stack([xp.ones_like(tile[:, 0]) @ tile for tile in tiles])),
-        )
+    def terms(parts: list[list[Points]], pair: tuple[int, int]) -> Terms:
+        (i, j), times = pair, 1 + (pair[0] < pair[1])
+        tiles = [tile_of(v, part, i, j) for v, part in enumerate(parts)]
+        found: Terms = [((0, -1), times * inner(math.prod(tiles[2:], start=tiles[1]), tiles[0]))]
+        for v, tile in enumerate(tiles):
+            found += [((v, -2), times * inner(tile, tile)), ((v, cuts[i]), line_sums(tile, 1))]
+            found += [((v, cuts[j]), line_sums(tile, 0))] if i < j else []
+        return [(place, widen(value)) for place, value in found]
 
-    pairs, product, squares = triangle(len(cuts)), 0.0, 0.0
-    rows: list[Array] = [0.0] * len(cuts)
-    results = run_tiles(sum_tile, pairs, tiled_joint_work(kernels), model, backward=backward_for(count))
-    for (i, j), (both, squared, down, across) in zip(pairs, results, strict=True):
-        product, squares = product + both * (1 + (i < j)), squares + squared * (1 + (i < j))
-        rows[i] = rows[i] + down
-        if i < j:
-            rows[j] = rows[j] + across
+    # A line for each kernel: its row sums, its squared norm, and in the first line the product.
+    parts, shape = [[points[cut] for cut in cuts] for points in kernels], (len(kernels), count + 2)
+    work = tiled_joint_work(kernels)
+    sums = sum_tiles(terms, parts, triangle(len(cuts)), shape, rows=count, work=work, model=model)
     own = [widen(like(points.diagonal(), model)) - c for points, c in zip(kernels, lower, strict=True)]
-    return JointSums(product, xp.concat(rows, axis=1), xp.stack(own) * (shifts is None), squares)
+    return JointSums(sums[0, -1], sums[:, :-2], xp.stack(own) * (shifts is None), sums[:, -2])
 
 
 def _factored(factors: Sequence[Factor], count: int) -> JointSums:

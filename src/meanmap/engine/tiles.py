@@ -1,14 +1,17 @@
 """How a Gram matrix is cut into pieces that fit a core's cache, or keep a device busy."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import combinations_with_replacement, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from meanmap.engine.pool import Result, Task, run, run_in_turn
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Array, Backward, Floats, Ints, is_tensor
+from meanmap.primitives.arrays import Array, Floats, Ints, Terms, add_terms, is_tensor, like, widen
+
+Parts = TypeVar("Parts")
 
 SIDE = 512
 TENSOR_SIDE = 1024
@@ -33,26 +36,40 @@ def side_for(count: int, model: Array) -> int:
     return SIDE if count > 2 * SIDE else max(1, SIDE // 2)
 
 
-def backward_for(count: int) -> Backward:
-    """A batch that fits in one tile is kept for the backward pass. Larger ones are computed again."""
-    return "keep" if count <= TENSOR_SIDE else "recompute"
-
-
 def run_tiles(
-    function: Callable[[Task], Result],
-    tasks: Sequence[Task],
-    work: float,
-    model: Array,
-    *,
-    backward: Backward = None,
+    function: Callable[[Task], Result], tasks: Sequence[Task], work: float, model: Array
 ) -> Iterator[Result]:
-    """`run` for tiles like `model`."""
+    """`run` for tiles like `model`, without gradients."""
     if not is_tensor(model):
         return run(function, tasks, work)
-    from meanmap.primitives.tensors import on_tensors
+    from meanmap.primitives.tensors import no_gradient
 
     # PyTorch has threads of its own, and its modes belong to the calling thread.
-    return run_in_turn(lambda task: on_tensors(function, task, model, backward), tasks)
+    return run_in_turn(partial(no_gradient, function), tasks)
+
+
+def sum_tiles(
+    step: Callable[[Parts, Task], Terms],
+    parts: Parts,
+    tasks: Sequence[Task],
+    shape: tuple[int, ...],
+    *,
+    rows: int,
+    work: float,
+    model: Array,
+) -> Array:
+    """Add up the terms of `step(parts, task)` in float64, with gradients for the tensors in `parts`.
+
+    The tiles of a few `rows` are kept for the backward pass. Otherwise it computes each tile again.
+    """
+    total = like(np.zeros(shape), widen(model))
+    if not (is_tensor(model) and model.requires_grad):
+        return add_terms(total, run_tiles(partial(step, parts), tasks, work, model))
+    if rows <= TENSOR_SIDE:
+        return add_terms(total, map(partial(step, parts), tasks))
+    from meanmap.primitives.tensors import recomputed_sum
+
+    return recomputed_sum(step, parts, tasks, total, run_in_turn)
 
 
 def stripes(count: int, side: int | None = None) -> list[slice]:

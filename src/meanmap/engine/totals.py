@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from meanmap.engine.sums import bin_sums, tiled_work
-from meanmap.engine.tiles import backward_for, model_of, run_tiles, side_for, stripes, triangle
+from meanmap.engine.tiles import model_of, side_for, stripes, sum_tiles, triangle
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Array, is_tensor, widen
+from meanmap.primitives.arrays import Array, Terms, is_tensor, widen
 from meanmap.primitives.loops import hollow
-
-_PAIRED_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -32,28 +30,28 @@ def totals(points: Points, n: int) -> Totals:
         (xx, xy), (_, yy) = sums.between[0]
         return Totals(xx, yy, xy, *sums.diagonal[0])
     side, samples = side_for(len(points), model), (points[:n], points[n:])
-    parts = [(which, own[cut]) for which, own in enumerate(samples) for cut in stripes(len(own), side)]
+    parts = [own[cut] for own in samples for cut in stripes(len(own), side)]
+    in_x = len(stripes(n, side))
 
-    def sum_tile(pair: tuple[int, int]) -> Array:
-        tile = parts[pair[0]][1].gram(parts[pair[1]][1])
-        return widen((hollow(tile) if pair[0] == pair[1] else tile).sum(1)).sum()
+    def terms(parts: list[Points], pair: tuple[int, int]) -> Terms:
+        i, j = pair
+        tile, place = parts[i].gram(parts[j]), (int(i >= in_x), int(j >= in_x))
+        total = widen((hollow(tile) if i == j else tile).sum(1)).sum()
+        return [(place, total if i == j or place == (0, 1) else 2 * total)]
 
-    pairs, blocks = triangle(len(parts)), [0.0, 0.0, 0.0]
-    results = run_tiles(sum_tile, pairs, tiled_work(points), model, backward=backward_for(len(points)))
-    for (i, j), total in zip(pairs, results, strict=True):
-        block = parts[i][0] + parts[j][0]
-        blocks[block] = blocks[block] + total * (2 if i < j and block != 1 else 1)
+    pairs, work = triangle(len(parts)), tiled_work(points)
+    blocks = sum_tiles(terms, parts, pairs, (2, 2), rows=len(points), work=work, model=model)
     diagonal = widen(points.diagonal())
-    return Totals(blocks[0], blocks[2], blocks[1], diagonal[:n].sum(), diagonal[n:].sum())
+    return Totals(blocks[0, 0], blocks[1, 1], blocks[0, 1], diagonal[:n].sum(), diagonal[n:].sum())
 
 
 def paired_total(first: Points, second: Points) -> Array:
     """The sum of the kernel between each row of `first` and the same row of `second`."""
-    model = model_of(first)
-    cuts = stripes(len(first), max(1, side_for(len(first), model) // 4) if is_tensor(model) else _PAIRED_SIDE)
-    work = len(first) * _PAIRED_SIDE * first.cost
+    model, count = model_of(first), len(first)
+    cuts = stripes(count, max(1, side_for(count, model) // 4))
 
-    def trace(cut: slice) -> Array:
-        return widen(first[cut].gram(second[cut]).diagonal()).sum()
+    def terms(parts: list[tuple[Points, Points]], i: int) -> Terms:
+        return [(0, widen(parts[i][0].gram(parts[i][1]).diagonal()).sum())]
 
-    return sum(run_tiles(trace, cuts, work, model, backward=backward_for(len(first))))
+    parts, work = [(first[cut], second[cut]) for cut in cuts], count**2 / len(cuts) * first.cost
+    return sum_tiles(terms, parts, range(len(cuts)), (1,), rows=count, work=work, model=model)[0]

@@ -1,9 +1,9 @@
 """The little that NumPy arrays and PyTorch tensors do not share."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from array_api_compat import array_namespace, is_torch_array
@@ -13,8 +13,8 @@ Array: TypeAlias = Any
 """A NumPy array or a PyTorch tensor."""
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
-Backward: TypeAlias = Literal["keep", "recompute"] | None
-"""How a backward pass comes by the steps of a task on tensors. None if there will be no such pass."""
+Terms: TypeAlias = list[tuple[Any, Array]]
+"""Values to add to an array, each with the index of its place."""
 
 
 def is_tensor(value: object) -> bool:
@@ -40,6 +40,13 @@ def like(values: Any, model: Array) -> Array:
 def widen(array: Array) -> Array:
     """`array` in float64, in which every long sum is kept."""
     return array.double() if is_tensor(array) else array.astype(np.float64, copy=False)
+
+
+def add_terms(total: Array, results: Iterable[Terms]) -> Array:
+    for terms in results:
+        for place, value in terms:
+            total[place] += value
+    return total
 
 
 @contextmanager

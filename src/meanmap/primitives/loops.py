@@ -111,6 +111,13 @@ def inner(a: Array, b: Array) -> Array:
     return (a * b).sum() if is_tensor(a) else np.vdot(a, b)
 
 
+def line_sums(tile: Array, axis: int) -> Array:
+    if is_tensor(tile):
+        return tile.sum(axis)
+    ones = np.ones(tile.shape[axis], tile.dtype)  # BLAS adds several times faster than NumPy
+    return tile @ ones if axis else ones @ tile
+
+
 def run_sums(tile: Array, edges: Ints, powers: int = 1) -> Array:
     """Sum tile, tile², tile⁴, ... over each run of rows: an array of (powers, runs, columns).
 
