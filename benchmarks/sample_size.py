@@ -38,7 +38,7 @@ PROBLEMS = {
 }
 
 
-def main(runs=400, pilot=4000):
+def main(runs=1000, pilot=10_000):
     print(f"{'':24}" + f"{'asked':>8}{'n':>6}{'found':>7}" * 2)
     for name, (test, draw) in PROBLEMS.items():
         rng, line = np.random.default_rng(0), f"{test:5}{name:19}"

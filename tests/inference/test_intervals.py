@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import meanmap as mm
 from benchmarks.intervals import Case, measure
 from meanmap.errors import InputError
 from meanmap.inference.expansions import Centred, Difference, hsic_sums
 from meanmap.inference.intervals import Interval, hsic_interval, mmd_interval
 from meanmap.inference.variance import Cells
-from meanmap.kernels import Delta, Gaussian, Linear
+from meanmap.kernels import Delta, Energy, Gaussian, Linear
 from tests.inference.nulls.textbook import gram, points_of, unbiased_hsic, unbiased_mmd2
 from tests.inference.nulls.textbook import one_thread as one_thread
 
@@ -116,6 +117,17 @@ def test_units_of_measure_do_not_matter():
         hsic = hsic_interval(k, l, None, unbiased_hsic(gram(k), gram(l)), 0, 0.95)[1]
         found.append((mmd.low, mmd.high, hsic.low, hsic.high))
     assert found == [pytest.approx(found[1], rel=1e-6)] * 3
+
+
+def test_a_choice_of_rows_on_a_line_gives_the_width_of_all(monkeypatch):
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    k, l = points_of(Energy(), x), points_of(Energy(), x + 3 * noise)
+    statistic = mm.hsic(x, x + 3 * noise, kernel=Energy())
+    whole, _ = hsic_interval(k, l, None, statistic, 0, 0.95)
+    monkeypatch.setattr("meanmap.inference.intervals._CHAIN_ROWS", 1000)
+    chosen, _ = hsic_interval(k, l, None, statistic, 0, 0.95)
+    assert chosen != whole
+    assert chosen.high - chosen.low == pytest.approx(whole.high - whole.low, rel=0.15)
 
 
 def test_a_higher_level_is_wider():

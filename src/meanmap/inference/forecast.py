@@ -29,6 +29,8 @@ class Forecast:
     """How an estimate varies with `rows` rows a sample."""
     kernels: tuple[Invariants, ...]
     """One for the pooled samples, or one for each variable."""
+    bonus: float = 0.0
+    """The covariance of the two centred diagonals. The test ranks the biased HSIC, which gains this over n."""
 
     @classmethod
     def of_mmd(cls, points: Points, sizes: tuple[int, int]) -> Forecast:
@@ -48,7 +50,8 @@ class Forecast:
         x, y = (Centred.of(points, cells, independent=True) for points in (k, l))
         estimate, between = hsic_sums(x, y, cells, independent=True)
         spread = hsic_expansion(cells, estimate, between).spread()
-        return cls(estimate, spread, len(k), spread, kernels)
+        bonus = float(np.cov(x.points.diagonal(), y.points.diagonal())[0, 1])
+        return cls(estimate, spread, len(k), spread, kernels, bonus)
 
     def power(self, n: int, value: float, alpha: float) -> float:
         """With n ≥ 4 rows a sample, if the population's statistic is `value`."""
@@ -56,7 +59,7 @@ class Forecast:
         arrangements = math.comb(2 * few, few) / 2 if len(self.kernels) == 1 else math.factorial(few)
         if arrangements * alpha < 1:
             return 0.0
-        threshold = pearson(self._null(n)).threshold(alpha)
+        threshold = pearson(self._null(n)).threshold(alpha) - self.bonus / n
         error = self.spread.resized(self.rows, n).at(value)
         return float(pearson(error).tail(threshold - value) if error.spread else value > threshold)
 

@@ -19,6 +19,7 @@ from meanmap.primitives.arrays import Ints
 
 LEAST_PIECES = 4
 """With fewer in a sample, the data cannot show their own variance, and an interval excludes nothing."""
+_CHAIN_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,10 @@ def hsic_interval(
     `statistic` is the unbiased HSIC.
     """
     check_positive("level", level, 1)
+    if len(k) > _CHAIN_ROWS and not (k.factor() and l.factor()) and (k.chain() or l.chain()):
+        # A sort sums HSIC itself on any number of rows, but its variance needs a pass over pairs.
+        rows, total = np.random.default_rng(0).choice(len(k), _CHAIN_ROWS, replace=False), total or len(k)
+        k, l, units = k[rows], l[rows], None if units is None else units[rows]
     cells, independent = Cells.of((len(k),), units), units is None
     if cells.fewest < LEAST_PIECES:
         return Interval(0.0, math.inf), Interval(0.0, 1.0)
