@@ -33,15 +33,19 @@ def points_of(kernel, rows):
     return kernel.adapt(sample).points(sample)
 
 
+def shuffled(values, count, rng):
+    return np.vstack([values, rng.permuted(np.tile(values, (count, 1)), axis=1)])
+
+
 def relabelled(test, kernel, draw, rng):
-    """The nulls of one data set, and a function that gives its statistic under random permutations."""
+    """The nulls of one data set, and a function that gives its statistic, then under `count` shuffles."""
     k = points_of(kernel, draw(rng, 2 * N if test == "mmd" else N))
     gram = dense(k)
     gram = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
     if test == "mmd":
 
         def mmd2(count):
-            signs = rng.permuted(np.tile(np.repeat([1.0, -1.0], N), (count, 1)), axis=1)
+            signs = shuffled(np.repeat([1.0, -1.0], N), count, rng)
             form = np.einsum("ij,ij->i", signs @ gram, signs)
             return (form / 2 - np.trace(gram)) / (N * (N - 1)) + form / (2 * N**2)
 
@@ -50,26 +54,22 @@ def relabelled(test, kernel, draw, rng):
     other = dense(l)
 
     def hsic(count):
-        orders = rng.permuted(np.tile(np.arange(N), (count, 1)), axis=1)
+        orders = shuffled(np.arange(N), count, rng)
         return np.array([np.vdot(gram, other.take(order, 0).take(order, 1)) for order in orders]) / N**2
 
     return lambda method: independence_null(method, k, l), hsic
 
 
-def levels(runs=2000):
-    """False alarms at α = 0.05 through the public tests, on fresh data each time."""
+def levels(runs=1000):
+    """False alarms at α = 0.05, on fresh data each time."""
     print(f"{'':32}" + "".join(f"{method:>10}" for method in METHODS))
     for name, (kernel, draw) in PROBLEMS.items():
-        for test in (mm.mmd_test, mm.hsic_test):
+        for test in ("mmd", "hsic"):
             rng, alarms = np.random.default_rng(0), np.zeros(len(METHODS))
             for _ in range(runs):
-                x, y = draw(rng, N), draw(rng, N)
-                alarms += [
-                    test(x, y, kernel=kernel, method=m, rows="independent").pvalue <= 0.05 for m in METHODS
-                ]
-            print(
-                f"{test.__name__[:-5]:6}{name:26}" + "".join(f"{a / runs:10.1%}" for a in alarms), flush=True
-            )
+                null, statistics = relabelled(test, kernel, draw, rng)
+                alarms += [null(method).pvalue(statistics(0)[0]) <= 0.05 for method in METHODS]
+            print(f"{test:6}{name:26}" + "".join(f"{count / runs:10.1%}" for count in alarms), flush=True)
 
 
 def tails(draws=1_000_000):
@@ -79,7 +79,7 @@ def tails(draws=1_000_000):
     for name, (kernel, draw) in PROBLEMS.items():
         for test in ("mmd", "hsic"):
             null, statistics = relabelled(test, kernel, draw, np.random.default_rng(0))
-            marks = np.quantile(np.concat([statistics(5000) for _ in range(draws // 5000)]), 1 - chances)
+            marks = np.quantile(np.concat([statistics(5000)[1:] for _ in range(draws // 5000)]), 1 - chances)
             ratios = (null(method).tail(marks) / chances for method in METHODS)
             print(
                 f"{test:6}{name:26}" + "".join("  {:6.2f}{:6.2f}{:6.2f}".format(*r) for r in ratios),

@@ -30,7 +30,7 @@ class Forecast:
     kernels: tuple[Invariants, ...]
     """One for the pooled samples, or one for each variable."""
     bonus: float = 0.0
-    """The covariance of the two centred diagonals. The test ranks the biased HSIC, which gains this over n."""
+    """The covariance of the centred diagonals. The test ranks the biased HSIC, which gains this over n."""
 
     @classmethod
     def of_mmd(cls, points: Points, sizes: tuple[int, int]) -> Forecast:
