@@ -15,7 +15,16 @@ from meanmap.kernels.base import Use
 from tests.inference import dense_formulas as dense
 
 N = 301
-FACTORS = ["gaussian line", "multiquadric line", "linear", "delta", "few rows", "few rows, energy", "words"]
+FACTORS = [
+    "gaussian line",
+    "outliers",
+    "multiquadric line",
+    "linear",
+    "delta",
+    "few rows",
+    "few rows, energy",
+    "words",
+]
 CHAINS = ["laplace line", "manhattan line", "matern 3/2", "matern 5/2", "energy line", "many levels"]
 
 
@@ -27,6 +36,7 @@ def points_for(name, seed=0, n=N, use=Use(contrast=True)):  # noqa: B008
         "cloud": (Gaussian(2.0), rng.normal(size=(n, 5))),
         "wide": (Laplace(5.0), rng.normal(size=(n, 40))),
         "gaussian line": (Gaussian(1.2), line),
+        "outliers": (Gaussian(1.2), np.r_[line[4:], -1e4, 999999999, 999999999, 999999999.5]),
         "multiquadric line": (InverseMultiquadric(2.0), line),
         "linear": (Linear(), 5 + rng.normal(size=(n, 3))),
         "delta": (Delta(), rng.integers(5, size=n)),
@@ -160,7 +170,7 @@ def test_chains_give_whole_sums(first, second):
     check_block_sums(l, k, 0, 1)
 
 
-@pytest.mark.parametrize("bandwidth", [1e4, 30, 1, 0.3, 0.1])
+@pytest.mark.parametrize("bandwidth", [1e4, 30, 1, 0.3, 0.04])
 @pytest.mark.parametrize("kind", [Gaussian, InverseMultiquadric])
 def test_an_interpolated_kernel_is_exact_to_rounding(kind, bandwidth):
     points = kind(bandwidth).points(as_sample(np.linspace(-3, 3, 400)))
@@ -173,8 +183,8 @@ def test_an_interpolated_kernel_is_exact_to_rounding(kind, bandwidth):
 
 
 def test_a_kernel_too_narrow_or_too_flat_has_no_shortcut():
-    line = as_sample(np.append(np.random.default_rng(0).normal(size=999), 1e9))
-    assert Gaussian(1.0).points(line).factor() is None
+    line = as_sample(np.random.default_rng(0).normal(size=1000))
+    assert Gaussian(1e-3).points(line).factor() is None
     assert Laplace(1e12).points(line).chain() is None
 
 

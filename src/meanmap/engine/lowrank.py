@@ -14,7 +14,7 @@ from meanmap.primitives.arrays import Floats, Ints
 _CHUNK_CELLS = 2**18
 _PRODUCT_COST = 1 / 14
 """The work of one multiply-add in a matrix product in float64."""
-_START_WORK = 3e5
+_START_WORK = 1e6
 MOST_CROSS_CELLS = 2**24
 """The largest table of products between features that one task may hold."""
 
@@ -25,8 +25,7 @@ def chunks(count: int, width: int) -> list[slice]:
 
 def factor_work(factor: Factor, count: int, columns: int = 1) -> float:
     """The work of reading `count` rows of a factor, and multiplying them by so many `columns`."""
-    start = _START_WORK + min(factor.width, 400) ** 3 / 2
-    return start + count * (factor.cost + factor.width * columns * _PRODUCT_COST)
+    return _START_WORK + factor.setup + count * (factor.cost + factor.width * columns * _PRODUCT_COST)
 
 
 def basis_sums(factor: Factor, edges: Ints) -> Floats:

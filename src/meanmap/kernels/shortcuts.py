@@ -16,7 +16,8 @@ from meanmap.primitives.copies import row_hashes
 from meanmap.primitives.loops import square
 
 MOST_DISTINCT = 256
-_MOST_NODES = 384
+_MOST_NODES = 900
+_USUAL_NODES = 160
 
 
 class Factor(ABC):
@@ -39,6 +40,11 @@ class Factor(ABC):
     def cost(self) -> float:
         """The work for one row of the basis."""
         return 2.0 * self.width
+
+    @property
+    def setup(self) -> float:
+        """The work of finding the spectrum."""
+        return 0.0
 
     @cached_property
     def spectrum(self) -> tuple[Floats | None, Floats]:
@@ -82,6 +88,10 @@ class Tabulated(Factor):
     def width(self) -> int:
         return len(self.table)
 
+    @property
+    def setup(self) -> float:
+        return self.width**3
+
     @cached_property
     def spectrum(self) -> tuple[Floats | None, Floats]:
         return _signed_root(self.table)
@@ -116,15 +126,14 @@ class Interpolated(Factor):
     @classmethod
     def of(cls, positions: Floats, profile: Callable[[Floats], Floats]) -> Interpolated | None:
         """For a `profile` of squared distances. None if it is too sharp for the range of `positions`."""
+        nodes = _nodes_for(float(np.ptp(positions)) / 2, profile)
+        if nodes > _USUAL_NODES:
+            positions = _without_long_gaps(positions, profile)
+            nodes = _nodes_for(float(np.ptp(positions)) / 2, profile)
         low, high = float(positions.min()), float(positions.max())
-        radius = (high - low) / 2
-        # The Chebyshev series of k(middle, ·), which is the longest as the nodes are sparsest there.
-        values = profile((radius * np.cos(np.linspace(0, 2 * np.pi, 2048, endpoint=False))) ** 2)
-        series = abs(np.fft.rfft(values)) / 1024
-        nodes = int(np.flatnonzero(series > 4e-16 * abs(values).max()).max(initial=0)) + 5
-        return (
-            cls(positions, low + radius, radius, profile, nodes) if radius and nodes <= _MOST_NODES else None
-        )
+        if low == high or nodes > _MOST_NODES:
+            return None
+        return cls(positions, (low + high) / 2, (high - low) / 2, profile, nodes)
 
     def basis(self, rows: slice | Ints) -> Floats:
         return chebvander(
@@ -143,11 +152,36 @@ class Interpolated(Factor):
     def cost(self) -> float:
         return 4.0 * self.nodes
 
+    @property
+    def setup(self) -> float:
+        return self.nodes**2 * (self.nodes + 300)
+
     @cached_property
     def spectrum(self) -> tuple[Floats | None, Floats]:
         nodes = chebpts1(self.nodes)
         fit = np.linalg.inv(chebvander(nodes, self.nodes - 1))
         return _signed_root(fit @ self.profile((self.radius * (nodes[:, None] - nodes)) ** 2) @ fit.T)
+
+
+def _nodes_for(radius: float, profile: Callable[[Floats], Floats]) -> int:
+    """The length of the Chebyshev series of k(middle, ·), the longest as the nodes are sparsest there."""
+    values = profile((radius * np.cos(np.linspace(0, 2 * np.pi, 2048, endpoint=False))) ** 2)
+    series = abs(np.fft.rfft(values)) / 1024
+    return int(np.flatnonzero(series > 4e-16 * abs(values).max()).max(initial=0)) + 5
+
+
+def _without_long_gaps(positions: Floats, profile: Callable[[Floats], Floats]) -> Floats:
+    """Outliers moved in to where the kernel has just died out, which changes none of its values."""
+    distances = np.geomspace(1e-3, 1e3, 128)
+    dead = distances[profile(distances**2) < 1e-17]
+    if not len(dead):
+        return positions
+    ordered = np.sort(positions).astype(np.float64)
+    breaks = np.flatnonzero(np.diff(ordered) > dead[0])
+    lows, highs = ordered[np.r_[0, breaks + 1]], ordered[np.r_[breaks, -1]]
+    starts = np.r_[0, np.cumsum(highs - lows + dead[0])]
+    cluster = np.searchsorted(lows, positions, side="right") - 1
+    return np.asarray(positions - lows[cluster] + starts[cluster])
 
 
 def _signed_root(matrix: Floats) -> tuple[Floats, Floats]:
