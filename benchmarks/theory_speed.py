@@ -56,6 +56,7 @@ JOBS = {
     "coco-dependent": (20_000, lambda n: normals(n, dependence=0.5), lambda x, y: mm.coco(x, y).value),
     "coco-nystrom": (20_000, normals, lambda x, y: mm.coco(x, y, approximation="nystrom").value),
     "coco-million": (1_000_000, normals, lambda x, y: mm.coco(x, y, approximation="auto").value),
+    "coco-test-full": (700, normals, lambda x, y: mm.coco_test(x, y, rng=0).statistic),
     "coco-test": (20_000, normals, lambda x, y: mm.coco_test(x, y, rng=0).statistic),
     "embedding-distance": (20_000, normals, distance),
     "covariance-norm": (20_000, normals, lambda x, y: mm.cross_covariance(x, y).norm()),

@@ -1,6 +1,7 @@
 """Kernel two-sample and independence tests for any data."""
 
 from meanmap import kernels
+from meanmap.inference.coco_test import coco_test
 from meanmap.inference.estimators import hsic, mmd2
 from meanmap.inference.independence.api import hsic_test
 from meanmap.inference.power import sample_size
@@ -15,6 +16,7 @@ from meanmap.rkhs.spectrum import mmd_spectrum
 __all__ = [
     "TestResult",
     "coco",
+    "coco_test",
     "compare",
     "cross_covariance",
     "embed",

@@ -23,7 +23,7 @@ class _Content(reprlib.Repr):
             return self.repr1((dict(x.nodes(data=True)), list(x.edges())), level)
         if dataclasses.is_dataclass(x):
             return self.repr1([getattr(x, field.name) for field in dataclasses.fields(x)], level)
-        if type(x).__repr__ is object.__repr__:
+        if not any("__repr__" in vars(base) for base in type(x).__mro__[:-1]):
             return self.repr1(getattr(x, "__dict__", None), level)
         return _ADDRESS.sub("", repr(x))
 

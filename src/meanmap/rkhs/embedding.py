@@ -51,8 +51,7 @@ def fitted_rows(sample: Sample, kernel: Kernel) -> RowSpan:
     kernel = kernel.adapt(kernel.checked([sample.on_host()]))
     # Data of a kind that the kernel cannot read is refused now, and not when the result is first used.
     kernel.points(kernel.reads(sample.take(slice(256))).on_host())
-    # A copy, as the result must not change when the caller's array does.
-    return RowSpan(kernel, sample.on_host().take(np.arange(len(sample))))
+    return RowSpan(kernel, sample.on_host().snapshot())
 
 
 def _shares(weights: Any, count: int) -> Floats:

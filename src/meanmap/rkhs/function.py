@@ -34,7 +34,7 @@ class Vector(ABC):
     def __add__(self, other: Self) -> Self:
         return self._plus(other) if isinstance(other, type(self)) else NotImplemented
 
-    def __radd__(self, other: int) -> Self:
+    def __radd__(self, other: int) -> Any:
         if isinstance(other, int) and other == 0:  # where `sum` starts
             return self
         return NotImplemented
