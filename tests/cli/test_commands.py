@@ -148,6 +148,7 @@ def test_names_and_values_stay_text(meanmap, tables):
         assert "\x1b" not in text
         assert "[red]" in text
         assert "rows=1 :smile:" in text
+        assert "--rows" not in text
 
 
 @pytest.mark.parametrize(
@@ -157,6 +158,7 @@ def test_names_and_values_stay_text(meanmap, tables):
         ("compare a.csv", "--by"),
         ("compare a.csv b.csv --by kind", "--by splits one file"),
         ("compare a.csv b.csv --levels 1,2", "Add --by"),
+        ("compare both.csv --by batch --strata batch", "another column than --by"),
         ("compare - -", "Standard input"),
         ("compare a.csv both.csv", "both.csv has column 'batch', which a.csv lacks"),
         ("compare both.csv --by batch,kind", "--by takes one column"),
@@ -193,6 +195,12 @@ def test_bad_input_gets_one_message(meanmap, tables, line, message):
     assert (outcome.status, outcome.out) == (2, "")
     assert outcome.err.count("\n") == 1
     assert message in outcome.err
+
+
+def test_notes_name_the_commands_options(meanmap):
+    for name, steps in zip("ab", np.random.default_rng(0).normal(size=(2, 600)), strict=True):
+        np.save(name, np.convolve(steps, np.ones(20), "valid"))
+    assert "--rows independent" in meanmap("compare a.npy b.npy").out
 
 
 def test_bad_usage(meanmap, tables):

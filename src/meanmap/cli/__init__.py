@@ -4,10 +4,11 @@ import os
 import signal
 import sys
 import threading
+import traceback
 
 from meanmap.errors import MeanmapError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, FAULT, INTERRUPTED = 2, 70, 130
 _GRACE = 0.6
 """Seconds that an interrupted run gets to remove its temporary files."""
 
@@ -27,6 +28,11 @@ def main() -> None:
     sys.unraisablehook = lambda failure: None if interrupted.is_set() else sys.__unraisablehook__(failure)
     try:
         run()
+    except Exception:
+        if not interrupted.is_set():
+            traceback.print_exc()
+        # Python's own status would be 1, which tells a pipeline that the gate failed.
+        sys.exit(FAULT)
     finally:
         if interrupted.is_set():
             print("Interrupted.", file=sys.stderr, flush=True)
@@ -48,7 +54,3 @@ def run(arguments: list[str] | None = None) -> None:
             "There is not enough memory. Use fewer --columns, or --approximation nystrom with a low --rank."
         )
         sys.exit(BAD_INPUT)
-    except Exception:
-        # Python's own status would be 1, which tells a pipeline that the gate failed.
-        sys.excepthook(*sys.exc_info())
-        sys.exit(os.EX_SOFTWARE if hasattr(os, "EX_SOFTWARE") else 70)

@@ -3,7 +3,7 @@
 import numpy as np
 
 import meanmap as mm
-from meanmap.cli.output import in_command_terms, say, say_json
+from meanmap.cli.output import say, say_json
 from meanmap.cli.request import Request
 from meanmap.errors import check_count
 
@@ -31,5 +31,5 @@ def run_demo(request: Request) -> None:
         say_json({"data": "generated", "compare": differ.to_dict(), "depend": depend.to_dict()})
         return
     for truth, result in ((_DIFFERENCE, differ), (_DEPENDENCE, depend)):
-        say(f"Generated data. {truth}\n\n{in_command_terms(str(result))}\n")
+        say(f"Generated data. {truth}\n\n{result}\n")
     say("On your own files: meanmap compare A.csv B.csv, or meanmap depend FILE --x COLS --y COLS")

@@ -7,7 +7,7 @@ from typing import Any
 import meanmap as mm
 from meanmap.cli.inputs import Inputs, read_inputs, with_levels
 from meanmap.cli.kernels import kernel_for, named_kernel, own_kernels
-from meanmap.cli.output import progress_bar, show
+from meanmap.cli.output import in_command_terms, progress_bar, show
 from meanmap.cli.request import Request
 from meanmap.data.roles import unfit_columns
 from meanmap.data.sample import Name, Sample
@@ -26,8 +26,10 @@ def compare(files: Sequence[str], levels: Sequence[str], request: Request) -> No
     if levels and request.by is None:
         raise InputError("--levels chooses among the values of the column that --by names. Add --by.")
     inputs = read_inputs(files, request)
+    if inputs.by is not None and inputs.by in (inputs.groups, inputs.strata):
+        raise InputError("--groups and --strata need another column than --by, or no row could change sides.")
     kernel, columns = _comparing_kernel(inputs, request)
-    options = request.test_options() | {"groups": inputs.groups, "strata": inputs.strata}
+    options: dict[str, Any] = request.test_options() | {"groups": inputs.groups, "strata": inputs.strata}
     with showing_progress(progress_bar):
         if inputs.by is None:
             result = mm.mmd_test(*inputs.samples, kernel=kernel, columns=columns, **options)
@@ -65,7 +67,7 @@ def depend(file: str, variables: Sequence[Sequence[str]], given: Sequence[str], 
         None if name is None else table.column(table.position(name))
         for name in (inputs.groups, inputs.strata)
     )
-    options = request.test_options() | {"groups": groups, "strata": strata}
+    options: dict[str, Any] = request.test_options() | {"groups": groups, "strata": strata}
     if conditions:
         options["given"] = _variable(table, conditions)
     with showing_progress(progress_bar):
@@ -101,6 +103,5 @@ def gate(reference: str, new: str, tolerance: float, request: Request) -> int:
 
 
 def _show(result: Any, inputs: Inputs, request: Request) -> None:
-    if inputs.notes:
-        result = replace(result, notes=(*inputs.notes, *result.notes))
-    show(result, as_json=request.json, report=request.report)
+    notes = (*inputs.notes, *map(in_command_terms, result.notes))
+    show(replace(result, notes=notes), as_json=request.json, report=request.report)

@@ -29,6 +29,7 @@ _PHRASES = {
     "kernel=None": "--kernel auto",
     "approximation=None": "--approximation none",
     ", give it its own kernel with Delta().on(...),": " with --exclude,",
+    "to use with columns=.": "to use with --columns, or mark them with --sequence or --categorical.",
     "declare the column categorical": "use --categorical on the column",
     "with a number or with NaN": "with a number, or call it --missing",
 }
@@ -71,7 +72,7 @@ def say_json(record: dict[str, Any]) -> None:
 
 
 def complain(message: str) -> None:
-    counted = " Rows count from 0, below the header." if re.search(r"\brow \d", message) else ""
+    counted = " Rows count from 0." if re.search(r"\brow \d", message) else ""
     _write(f"Error: {in_command_terms(message)}{counted}", sys.stderr)
 
 
@@ -85,7 +86,7 @@ def show(result: Any, *, as_json: bool, report: str | None) -> None:
     if as_json:
         say_json(result.to_dict())
     else:
-        say(in_command_terms(str(result)))
+        say(str(result))
 
 
 def check_report(report: str | None, inputs: Sequence[str]) -> None:
