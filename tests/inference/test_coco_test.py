@@ -89,6 +89,14 @@ def test_dependence_is_found_and_a_constant_has_none(approximation):
     assert coco_test(x, np.full(300, 0.3), **options).pvalue == 1
 
 
+@pytest.mark.parametrize("unit", [1e-45, 1e45])
+def test_units_do_not_matter(unit):
+    x, y = dependent(40, 2)
+    plain, scaled = (coco_test(x * u, y * u, kernel=Linear(), n_resamples=99, rng=0) for u in (1, unit))
+    assert_allclose(scaled.null_distribution, plain.null_distribution * unit**2, rtol=1e-9)
+    assert_allclose(coco(x * unit, y * unit, Linear()).value, scaled.statistic, rtol=1e-9)
+
+
 def test_shuffles_that_all_tie():
     assert coco_test([0.0] * 9 + [0.7], [0.1, 0.3] * 5, rng=0).pvalue == 1
     assert coco_test([0.0] * 39 + [0.7], [0.1, 0.3] * 20, rng=0).pvalue == 1

@@ -55,7 +55,9 @@ class Vector(ABC):
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: float) -> Self:
-        return self * (1 / float(divisor)) if isinstance(divisor, Real) else NotImplemented
+        if not isinstance(divisor, Real):
+            return NotImplemented
+        return self.__mul__(1 / float(divisor))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -36,7 +36,7 @@ class _Side:
         """Combinations of the columns that are orthonormal as functions."""
 
     def extend(self, block: Floats) -> None:
-        block = block / np.maximum(np.linalg.norm(block, axis=0), np.finfo(float).tiny)
+        block = block / np.maximum(abs(block).sum(axis=0), np.finfo(float).tiny) * len(block) ** 0.5
         for least in (1e-12, 0.5):  # the second round removes what rounding left of the first
             block = block - block.mean(axis=0) if self.balanced else block
             block, sizes, _ = np.linalg.svd(block - self.basis @ (self.basis.T @ block), full_matrices=False)

@@ -110,13 +110,16 @@ class RowCoco:
         met[:, : moved[0].size] = moved.reshape(draws, -1)
         met += count * np.arange(draws)[:, None]
 
+        # The recurrence takes fourth powers of the data's units, which must stay in range.
+        unit = self.noise / _TIED or 1.0
+
         def there_and_back(vectors: Floats) -> Floats:
             on_y = np.empty((draws, count))
-            on_y.ravel()[met] = vectors @ self.left.T
-            return np.asarray((on_y @ self.right @ self.right.T).take(met) @ self.left)
+            on_y.ravel()[met] = vectors @ self.left.T / unit
+            return np.asarray((on_y @ self.right @ self.right.T).take(met) @ self.left / unit)
 
         start = np.random.default_rng(0).standard_normal(count) @ self.left
-        return np.sqrt(_largest_eigenvalues(there_and_back, np.tile(start, (draws, 1))))
+        return unit * np.sqrt(_largest_eigenvalues(there_and_back, np.tile(start, (draws, 1))))
 
 
 def _largest_eigenvalues(apply: Callable[[Floats], Floats], start: Floats) -> Floats:
