@@ -1,0 +1,71 @@
+"""The gate's rates of pass, fail and cannot tell at tolerance 0.2, against the true change and the rows.
+
+python -m benchmarks.gate [RUNS]
+"""
+
+import sys
+from collections import Counter
+
+import numpy as np
+from scipy.signal import lfilter
+
+import meanmap as mm
+
+CHANGES = (0, 0.1, 0.2, 0.3, 0.5)
+SIZES = (30, 300, 1000, 10_000)
+
+
+def shift(rng, n, change):
+    """One of five normal columns moves."""
+    return rng.normal(size=(n, 5)) + np.array([change, 0, 0, 0, 0])
+
+
+def skewed(rng, n, change):
+    return rng.exponential(size=n) + change
+
+
+def correlation(rng, n, change):
+    rows = rng.normal(size=(n, 3))
+    rows[:, 1] = np.sin(change) * rows[:, 0] + np.cos(change) * rows[:, 1]
+    return rows
+
+
+def missing(rng, n, change):
+    """From none to the share p with p/√(p(1 − p)/2) = change."""
+    return np.where(rng.random(n) < change**2 / (2 + change**2), np.nan, rng.normal(size=n))
+
+
+def shares(rng, n, change):
+    """Ten categories, of which five gain what five lose: g/√(1/4 − g²/2) = change."""
+    gain = change / np.sqrt(4 + 2 * change**2)
+    return rng.choice(list("abcdefghij"), n, p=np.repeat([0.5 + gain, 0.5 - gain], 5) / 5)
+
+
+def series(rng, n, change):
+    """An AR(1) series with ρ = 0.8."""
+    return lfilter([0.6], [1, -0.8], rng.normal(size=n + 50))[50:] + change
+
+
+def copies(rng, n, change):
+    """Each row three times."""
+    return rng.permutation(np.repeat(rng.normal([change, 0], size=(n // 3, 2)), 3, axis=0))
+
+
+def main(runs):
+    print(f"Per cent pass / fail / cannot tell, over {runs} runs\n")
+    print("| Change in | Rows a side | " + " | ".join(map(str, CHANGES)) + " |")
+    print("|---" * (2 + len(CHANGES)) + "|")
+    rng = np.random.default_rng(0)
+    for draw in (shift, skewed, correlation, missing, shares, series, copies):
+        for n in SIZES if draw is shift else SIZES[2:]:
+            cells = []
+            for change in CHANGES:
+                seen = Counter(mm.gate(draw(rng, n, 0), draw(rng, n, change)).verdict for _ in range(runs))
+                cells.append(
+                    " / ".join(f"{100 * seen[v] / runs:.0f}" for v in ("pass", "fail", "cannot tell"))
+                )
+            print(f"| {draw.__name__} | {n:,} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)

@@ -1,0 +1,90 @@
+"""The public gate."""
+
+from dataclasses import replace
+from typing import Any
+
+from meanmap.data.door import as_sample
+from meanmap.data.sample import Sample
+from meanmap.engine.pool import using_workers
+from meanmap.errors import InputError, check_positive
+from meanmap.inference.gate.checks import RISK, Check
+from meanmap.inference.gate.lots import Lots
+from meanmap.inference.gate.matching import matched
+from meanmap.inference.gate.numbers import Numbers, Ruler, number_checks
+from meanmap.inference.gate.relations import Features, relation_checks
+from meanmap.inference.gate.result import GateResult
+from meanmap.inference.gate.shares import category_checks, level_codes, level_counts, missing_check
+from meanmap.inference.options import Options, Rng, Rows, seed_from
+from meanmap.inference.rows.structure import column_names
+from meanmap.inference.two_sample.inputs import ColumnChoice, _listed, pooled_samples
+from meanmap.kernels.automatic import Automatic
+
+
+def gate(
+    reference: Any,
+    new: Any,
+    tolerance: float = 0.2,
+    *,
+    columns: ColumnChoice = None,
+    exclude: ColumnChoice = None,
+    rows: Rows = "auto",
+    groups: Any = None,
+    workers: int = -1,
+    rng: Rng = 0,
+) -> GateResult:
+    """Whether `new` is within `tolerance` of `reference`: 0.2 is like moving one column by 0.2 of its spread.
+
+    Each column, its missing values and its relations to other columns are measured on that scale. The verdict
+    is "pass" if every upper bound is within the tolerance, "fail" if a lower bound is beyond it or the columns
+    no longer match, and otherwise "cannot tell". docs/gate.md has the measures.
+
+    >>> import numpy as np
+    >>> x, y = np.random.default_rng(0).normal(size=(2, 5000, 3))
+    >>> gate(x, y + [0, 0.05, 0]).verdict, gate(x, y + [0, 0.5, 0]).verdict, gate(x[:20], y[:20]).verdict
+    ('pass', 'fail', 'cannot tell')
+    """
+    check_positive("tolerance", tolerance)
+    options = Options(rows=rows, seed=seed_from(rng))
+    with using_workers(workers):
+        given = as_sample(reference, "reference"), as_sample(new, "new")
+        chosen = None if columns is None else [*_listed(columns), *column_names(groups, given)]
+        before, after, faults = matched(*given, chosen and list(dict.fromkeys(chosen)), _listed(exclude))
+        labels, sizes = (before.label, after.label), (len(before), len(after))
+        result = GateResult(
+            float(tolerance), labels, sizes, (), tuple(faults), "independent", options.seed, ()
+        )
+        if not before.width:
+            return result
+        try:
+            named = None if columns is None else before.names
+            pooled = pooled_samples([before, after], Automatic(), options, groups=groups, columns=named)
+        except InputError:
+            if faults:  # They settle the verdict, whether or not the other columns can be compared.
+                return result
+            raise
+        lots = Lots.of(pooled, options.stream("lots"))
+        checks, notes = _measure(lots, before)
+    checks.sort(key=lambda check: (check.low <= tolerance, check.high <= tolerance, -check.change))
+    return replace(
+        result,
+        checks=tuple(checks),
+        rows=pooled.structure.kind,
+        notes=(*pooled.notes, *notes),
+        glimpses=lots.glimpses,
+    )
+
+
+def _measure(lots: Lots, reference: Sample) -> tuple[list[Check], list[str]]:
+    rows = lots.rows
+    # Half the risk of a wrong fail goes to the relations, and the rest to the checks of single columns.
+    risk = RISK / 2 / (rows.width + len(rows.levels) + int((rows.gaps > 0).sum()))
+    numbers = Numbers.of(lots, Ruler.of(lots, reference))
+    checks = number_checks(numbers, lots, risk)
+    for k, j in enumerate(numbers.ruler.positions):
+        checks += missing_check(rows.names[j], numbers.present[:, k], lots.filling, risk)
+    codes = level_codes(rows)
+    counts = level_counts(lots, codes)
+    for j, table in counts.items():
+        checks += category_checks(rows.names[j], rows.levels[j], table, risk)
+    relations, notes = relation_checks(Features.of(lots, numbers, codes, counts), lots, RISK / 2)
+    return checks + relations, notes
