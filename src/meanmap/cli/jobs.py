@@ -11,6 +11,7 @@ from meanmap.cli.output import in_command_terms, progress_bar, show
 from meanmap.cli.request import Request
 from meanmap.data.roles import unfit_columns
 from meanmap.data.sample import Name, Sample
+from meanmap.engine.cluster import connected
 from meanmap.engine.pool import showing_progress
 from meanmap.errors import InputError, listing
 from meanmap.kernels import Kernel
@@ -30,7 +31,7 @@ def compare(files: Sequence[str], levels: Sequence[str], request: Request) -> No
         raise InputError("--groups and --strata need another column than --by, or no row could change sides.")
     kernel, columns = _comparing_kernel(inputs, request)
     options: dict[str, Any] = request.test_options() | {"groups": inputs.groups, "strata": inputs.strata}
-    with showing_progress(progress_bar):
+    with showing_progress(progress_bar), connected(request.scheduler):
         if inputs.by is None:
             result = mm.mmd_test(*inputs.samples, kernel=kernel, columns=columns, **options)
         else:
@@ -70,7 +71,7 @@ def depend(file: str, variables: Sequence[Sequence[str]], given: Sequence[str], 
     options: dict[str, Any] = request.test_options() | {"groups": groups, "strata": strata}
     if conditions:
         options["given"] = _variable(table, conditions)
-    with showing_progress(progress_bar):
+    with showing_progress(progress_bar), connected(request.scheduler):
         result = mm.hsic_test(*samples, kernel=kernels if any(kernels) else None, **options)
         _show(result, inputs, request)
 

@@ -66,6 +66,9 @@ Strata = Annotated[
 ]
 NanPolicy = Annotated[Literal["auto", "raise", "omit"], _test("--nan-policy", "What a missing value does.")]
 Workers = Annotated[int, _test("--workers", "Threads. -1 is one for each core.")]
+Scheduler = Annotated[
+    str | None, _test("--scheduler", "Compute on the Dask cluster at this address.", "ADDRESS")
+]
 Seed = Annotated[int, _test("--seed", "The same seed gives the same result.")]
 
 Encoding = Annotated[str | None, _file("--encoding", "If not UTF-8: cp1252, utf-16, ...", "NAME")]

@@ -32,6 +32,7 @@ class Request:
     strata: str | None = None
     nan_policy: str = "auto"
     workers: int = -1
+    scheduler: str | None = None
     seed: int = 0
     encoding: str | None = None
     separator: str | None = None

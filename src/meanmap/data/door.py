@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from meanmap.data.chunks_arrays import chunked_sample
 from meanmap.data.columns import SCALARS, Column, is_missing, object_array, read_column
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, InputTypeError, listing
-from meanmap.primitives.arrays import is_tensor, namespace, to_numpy
+from meanmap.primitives.arrays import is_tensor, namespace
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
 
@@ -39,9 +40,9 @@ def as_samples(data: Sequence[Any]) -> list[Sample]:
 
 
 def check_finite(sample: Sample) -> Sample:
-    infinite = namespace(sample.values).isinf(sample.values)
-    if infinite.any():
-        row, column = np.argwhere(to_numpy(infinite))[0]
+    values = sample.extremes if sample.chunked else sample.values
+    if namespace(values).isinf(values).any():
+        row, column = sample.first_cell(np.isinf)
         raise InputError(
             f"{sample.label} has an infinite value in column {sample.names[column]!r}, row {row}."
             " Replace it with a number or with NaN."
@@ -90,6 +91,12 @@ def _resolution(dtype: np.dtype[Any]) -> float:
 def _convert(data: Any, label: str) -> Sample:
     if is_tensor(data):
         return _from_tensor(data, label)
+    if isinstance(data, os.PathLike):
+        from meanmap.data.files import read_file
+
+        return replace(read_file(data), label=label)
+    if (sample := chunked_sample(data, label, _convert)) is not None:
+        return sample
     if any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(data).__mro__):
         from meanmap.data.frames import read_frame
 
@@ -105,9 +112,10 @@ def _convert(data: Any, label: str) -> Sample:
         return _from_array(data, label)
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data), label)
-    if isinstance(data, str | bytes | os.PathLike) or not isinstance(data, Iterable):
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
         raise InputTypeError(
-            f"{label} must be rows of data (a list, an array or a frame), not {type(data).__name__}."
+            f"{label} must be rows of data (a list, an array, a frame or a pathlib.Path),"
+            f" not {type(data).__name__}."
         )
     return _from_array(_stack(list(data)), label)
 

@@ -18,7 +18,8 @@ from typing import TypeAlias
 
 import duckdb
 
-from meanmap.data.files_fetch import fetch, load_arrays, marked
+from meanmap.data.chunks_files import read_table
+from meanmap.data.files_fetch import load_arrays, marked
 from meanmap.data.files_formats import STANDARD_INPUT, format_of, plain_file
 from meanmap.data.files_options import FileOptions, listed, present
 from meanmap.data.files_query import plan_query
@@ -77,7 +78,7 @@ def read_columns(opened: Opened, names: Sequence[Name], options: FileOptions, no
             " --header-line if the names are on another line."
         )
     with _explained(opened.label):
-        return fetch(opened, plan_query(opened, names, options), options, notes)
+        return read_table(opened, plan_query(opened, names, options), options, notes)
 
 
 def find_columns(texts: Collection[str], opened: Sequence[Opened]) -> list[Name]:

@@ -1,6 +1,6 @@
 """The rows that a query gives, or the arrays in a NumPy file, become a `Sample`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from meanmap.data.chunks import HELD_CELLS
 from meanmap.data.columns import Column, object_array, read_column, with_column
 from meanmap.data.door import as_sample, check_finite, from_columns
 from meanmap.data.files_cells import doubts, read_cells
@@ -25,6 +26,13 @@ GRAPH = ("nodes", "edges")
 def fetch(table: Table, query: Query, options: FileOptions, notes: list[str]) -> Sample:
     """All rows of `query`, in memory. Doubts about them are added to `notes`."""
     fetched = table.connection.execute(query.sql, query.parameters).fetchnumpy().values()
+    return check_finite(converted(table, query, fetched, options, notes))
+
+
+def converted(
+    table: Table, query: Query, fetched: Iterable[Any], options: FileOptions, notes: list[str]
+) -> Sample:
+    """The sample in some rows of `query`, which were `fetched` as one array for each column."""
     marks, codes = options.marks(query.names), options.missing_codes(query.names)
     columns: dict[Name, Column] = {}
     objects: dict[Name, list[Any]] = {}
@@ -49,9 +57,7 @@ def fetch(table: Table, query: Query, options: FileOptions, notes: list[str]) ->
             column = Column(np.ma.filled(cells, np.nan), reading)
         columns[name] = replace(column, kind="angle") if marks.get(name) == "angle" else column
     entries = [*columns.items(), *_nested(objects, table.label)]
-    return check_finite(
-        from_columns([name for name, _ in entries], [column for _, column in entries], table.label)
-    )
+    return from_columns([name for name, _ in entries], [column for _, column in entries], table.label)
 
 
 def _nested(objects: dict[Name, list[Any]], label: str) -> Iterator[tuple[Name, Column]]:
@@ -90,10 +96,11 @@ def load_arrays(file: Path, label: str) -> Sample:
     """One array is a table, as in Python. Several are its columns, under their names."""
     try:
         with file.open("rb") as stream:
-            loaded = np.load(stream, allow_pickle=False)
+            large = file.stat().st_size > HELD_CELLS
+            loaded = np.load(file if large else stream, mmap_mode="r" if large else None, allow_pickle=False)
             arrays = dict(loaded) if isinstance(loaded, Mapping) else {"": loaded}
     except ValueError as error:
-        reason = "it holds Python objects, which are unsafe to load" if "pickle" in str(error) else error
+        reason = "it holds Python objects, which are unsafe to load" if "bject" in str(error) else error
         raise InputError(f"{label} cannot be read: {reason}. Save it again as an array of numbers.") from None
     if len(arrays) == 1:
         return as_sample(arrays.popitem()[1], label)

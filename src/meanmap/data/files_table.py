@@ -118,6 +118,13 @@ def _parquet(connection: duckdb.DuckDBPyConnection, file: Path, label: str) -> T
     return replace(table, names=tuple(names))
 
 
+def parquet_copy(table: Table, sql: str, parameters: Mapping[str, Any], file: Path) -> Table:
+    """The rows of a query on `table`, saved in `file`."""
+    copy = f"COPY ({sql}) TO $copy (FORMAT parquet, COMPRESSION uncompressed)"
+    table.connection.execute(copy, {**parameters, "copy": _spelled(file)})
+    return _parquet(table.connection, file, table.label)
+
+
 def _json(
     connection: duckdb.DuckDBPyConnection, file: Path, label: str, options: FileOptions, copy: Path
 ) -> Table:

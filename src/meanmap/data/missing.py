@@ -7,19 +7,21 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError
-from meanmap.primitives.arrays import Ints, namespace, to_numpy
+from meanmap.primitives.arrays import Ints, namespace
 
 NanPolicy: TypeAlias = Literal["auto", "raise", "omit"]
 NAN_POLICIES = ("auto", "raise", "omit")
 
 
 def has_missing(sample: Sample) -> bool:
+    if sample.chunked:
+        return bool(sample.gaps.any())
     return bool(namespace(sample.values).isnan(sample.values).any())
 
 
 def refuse_missing(sample: Sample, remedy: str = 'Use nan_policy="omit" to drop incomplete rows') -> None:
     if has_missing(sample):
-        row, column = np.argwhere(np.isnan(sample.host))[0]
+        row, column = sample.first_cell(np.isnan)
         raise InputError(
             f"{sample.label} has a missing value in column {sample.names[column]!r}, row {row}. {remedy}."
         )
@@ -29,5 +31,5 @@ def complete_rows(samples: Sequence[Sample]) -> Ints | None:
     """The rows in which no sample lacks a value, or None if that is all of them."""
     if not any(map(has_missing, samples)):
         return None
-    gaps = [to_numpy(namespace(sample.values).isnan(sample.values).any(1)) for sample in samples]
+    gaps = [sample.rows_where(np.isnan) for sample in samples]
     return np.flatnonzero(~np.any(gaps, axis=0))

@@ -1,9 +1,9 @@
 """A few rows that stand for all, from which scales, bandwidths and landmarks are chosen."""
 
-import numpy as np
+from meanmap.data.sample import CENSUS_ROWS, Sample
+from meanmap.data.summaries import evenly
 
-from meanmap.data.sample import Sample
-from meanmap.primitives.arrays import Ints
+__all__ = ["evenly", "pilot"]
 
 
 def pilot(sample: Sample, count: int) -> Sample:
@@ -11,10 +11,6 @@ def pilot(sample: Sample, count: int) -> Sample:
 
     A row with many copies is chosen as often as its share asks.
     """
-    return sample.take(sample.content_order[evenly(len(sample), count)]).on_host()
-
-
-def evenly(total: int, count: int) -> Ints:
-    """At most `count` evenly spaced positions out of `total`."""
-    count = min(count, total)
-    return (2 * np.arange(count) + 1) * total // (2 * count)
+    if count > CENSUS_ROWS < len(sample):
+        return sample.take(sample.content_order[evenly(len(sample), count)]).on_host()
+    return sample.representatives(count)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from meanmap.data.chunks_pooling import pool_chunks
 from meanmap.data.columns import Column, sorted_levels, with_column
 from meanmap.data.numerals import spelled_numbers
 from meanmap.data.sample import Kind, Sample
@@ -19,7 +20,10 @@ def pool(samples: Sequence[Sample]) -> Sample:
     if len(samples) == 1:
         return samples[0]
     model = next((sample for sample in samples if sample.named), samples[0])
-    samples = _as_numbers([match_columns(sample, model) for sample in samples])
+    samples = [match_columns(sample, model) for sample in samples]
+    if any(sample.chunked for sample in samples):
+        return pool_chunks(samples, pool)
+    samples = _as_numbers(samples)
     tensor = next((sample.values for sample in samples if is_tensor(sample.values)), None)
     parts = [sample.values if tensor is None else like(sample.values, tensor) for sample in samples]
     values = namespace(parts[0]).concat(parts, axis=0)

@@ -51,6 +51,7 @@ def unfit_columns(samples: Sequence[Sample]) -> dict[Name, str]:
     if model is None or model.width < 2 or not samples:
         return {}
     roles = {j: DATE for sample in samples for j, kind in sample.kinds.items() if kind == "date"}
+    roles |= {j: IDENTIFIER for sample in samples for j, kind in sample.kinds.items() if kind == "key"}
     roles |= {
         j: DATE for j, name in enumerate(model.names) if _named_as_date(name) and _date_numbers(samples, j)
     }

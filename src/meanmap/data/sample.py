@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from meanmap.data.chunks import Chunks, Result, assembled, map_chunks
 from meanmap.data.fingerprints import fingerprint
+from meanmap.data.summaries import column_extremes, column_gaps, evenly, project, rows_holding
 from meanmap.errors import InputError, InputTypeError, listing
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, to_numpy
 
 Name: TypeAlias = str | int
-Kind: TypeAlias = Literal["number", "date", "angle", "text", "category", "object"]
-"""A date is in seconds since 1970, and an angle in degrees. A category was declared one; text was not."""
+Kind: TypeAlias = Literal["number", "date", "angle", "text", "category", "object", "key"]
+"""A date is in seconds since 1970, and an angle in degrees. A category was declared one; text was not.
+
+A key is the hash of an identifier in a large file, which has too many levels to keep.
+"""
+
+CENSUS_ROWS = 4096
+
+
+class Census(NamedTuple):
+    """What one sort of the rows by their content shows."""
+
+    rows: Ints
+    """At most `CENSUS_ROWS`, evenly spaced in that order."""
+    repeats: int
+    """The number of rows that equal an earlier one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +40,7 @@ class Sample:
     """Rows of data as one matrix of floats, in which NaN is a missing value.
 
     A column of text, categories or objects holds positions in its `levels`. Both `levels` and `kinds` are
-    keyed by a column's position, and leave out plain numbers.
+    keyed by a column's position, and leave out plain numbers. The matrix is an array, a tensor or `Chunks`.
     """
 
     values: Array
@@ -44,6 +60,31 @@ class Sample:
     def width(self) -> int:
         return len(self.names)
 
+    @property
+    def chunked(self) -> bool:
+        return isinstance(self.values, Chunks)
+
+    @property
+    def remote(self) -> bool:
+        """Whether Dask holds some of the rows."""
+        return self.chunked and self.values.remote
+
+    def loaded(self) -> Sample:
+        return self.on_host() if self.chunked else self
+
+    def map_rows(self, function: Callable[[Floats], Result]) -> Iterator[Result]:
+        """`function` of one run of rows after another, without loading them all."""
+        return map_chunks(function, self.values.chunks) if self.chunked else iter([function(self.host)])
+
+    def rows_where(self, test: Callable[[Floats], NDArray[np.bool_]]) -> NDArray[np.bool_]:
+        """For each row, whether `test` holds in any of its cells."""
+        return np.concat(list(self.map_rows(lambda values: test(values).any(axis=1))))
+
+    def first_cell(self, test: Callable[[Floats], NDArray[np.bool_]]) -> tuple[int, int]:
+        """The row and the column in which `test` first holds."""
+        row = int(self.rows_where(test).argmax())
+        return row, int(test(self.take(slice(row, row + 1)).host).argmax())
+
     @cached_property
     def host(self) -> Floats:
         """The values in NumPy's float64, for the decisions that need no device."""
@@ -52,17 +93,7 @@ class Sample:
     @cached_property
     def extremes(self) -> tuple[Floats, Floats]:
         """The least and greatest value of each column, or NaN where it has none."""
-        values, fold = self.host, max(1, 512 // max(self.width, 1))
-        whole = len(values) - len(values) % fold
-        if whole < 8 * fold or not self.width:
-            return np.fmin.reduce(values), np.fmax.reduce(values)
-        # NumPy reduces long rows much faster than short ones.
-        folded = values[:whole].reshape(-1, fold * self.width)
-        low, high = (
-            extreme.reduce(np.concat([extreme.reduce(folded).reshape(fold, -1), values[whole:]]))
-            for extreme in (np.fmin, np.fmax)
-        )
-        return low, high
+        return self.values.summary[:2] if self.chunked else column_extremes(self.host)
 
     @cached_property
     def content_keys(self) -> Floats:
@@ -79,8 +110,29 @@ class Sample:
     @cached_property
     def gaps(self) -> Ints:
         """The number of missing values in each column."""
-        missing = np.isnan(self.host)
-        return missing.sum(axis=0) if missing.any() else np.zeros(self.width, np.intp)
+        return self.values.summary.gaps if self.chunked else column_gaps(self.host)
+
+    @cached_property
+    def census(self) -> Census:
+        places = evenly(len(self), CENSUS_ROWS)
+        if len(self) <= 4 * CENSUS_ROWS:
+            ordered, rows = self.content_keys[self.content_order], self.content_order[places]
+        else:
+            keys = _projection(self) if self.chunked else self.content_keys  # not kept, to spare memory
+            ordered = np.sort(keys)
+            rows = rows_holding(keys, ordered[places])
+        return Census(rows, int(np.count_nonzero(ordered[1:] == ordered[:-1])))
+
+    @cached_property
+    def _representatives(self) -> Sample:
+        return self.take(self.census.rows).on_host()
+
+    def representatives(self, count: int) -> Sample:
+        """`count` of the census's rows, on the host. Those in chunks are fetched only once."""
+        places = evenly(len(self.census.rows), count)
+        if self.chunked:
+            return self._representatives.take(places)
+        return self.take(self.census.rows[places]).on_host()
 
     @cached_property
     def _positions(self) -> dict[Name, int]:
@@ -153,27 +205,35 @@ class Sample:
 
 
 def _projection(sample: Sample) -> Floats:
-    if sample.levels:
-        values = sample.host.copy()
-        for j in sample.levels:
-            codes = np.nan_to_num(values[:, j] + 1).astype(np.intp)
+    if not sample.levels:
+        low, high = sample.extremes
+        weigh = partial(_weigh, {}, low, high)
+    else:
+        sizes = {j: len(levels) + 1 for j, levels in sample.levels.items()}
+        counts = list(map(sum, zip(*sample.map_rows(partial(_level_counts, sizes)), strict=True)))
+        (low, high), meanings = (end.copy() for end in sample.extremes), {}
+        for j, own in zip(sizes, counts, strict=True):
             # A level stands for its count. Its code, scrambled, only separates levels of equal count.
             # An object's code is only its row number, which tells its sample: its content stands for it.
             objects = sample.kind(j) == "object"
-            keys = list(map(fingerprint, sample.column(j))) if objects else np.bincount(codes)[codes]
-            values[:, j] = 1e-4 * np.sin(codes.astype(float) ** 2) + keys
-        sample = Sample(values, sample.names)
-    return project(sample.host, *sample.extremes)
+            keys = list(map(fingerprint, [None, *sample.levels[j]])) if objects else own
+            meanings[j] = 1e-4 * np.sin(np.arange(sizes[j], dtype=float) ** 2) + keys
+            low[j], high[j] = meanings[j][own > 0].min(), meanings[j][own > 0].max()
+        weigh = partial(_weigh, meanings, low, high)
+    return assembled(sample.map_rows(weigh), (len(sample),), None)
 
 
-def project(values: Floats, low: Floats, high: Floats) -> Floats:
-    """A fixed weighted sum of the columns, each scaled to its range. A missing value lies below the range."""
-    weights = np.random.default_rng(0).uniform(1, 2, len(low)) / np.where(high > low, high - low, np.inf)
-    keys = np.empty(len(values))
-    step = max(1, 2**16 // max(len(low), 1))
-    for start in range(0, len(values), step):
-        shifted = values[start : start + step] - low
-        if (gaps := np.isnan(shifted)).any():
-            shifted = np.where(gaps, np.nan_to_num(low - high), shifted)
-        keys[start : start + step] = np.einsum("ij,j->i", shifted, weights)
-    return keys
+def _level_counts(sizes: Mapping[int, int], values: Floats) -> list[Any]:
+    return [np.bincount(_from_one(values[:, j]), minlength=size) for j, size in sizes.items()]
+
+
+def _from_one(codes: Floats) -> Ints:
+    """Codes with 0 for a missing value."""
+    return np.nan_to_num(codes + 1).astype(np.intp)
+
+
+def _weigh(meanings: Mapping[int, Floats], low: Floats, high: Floats, values: Floats) -> Floats:
+    values = values.copy() if meanings else values
+    for j, meaning in meanings.items():
+        values[:, j] = meaning[_from_one(values[:, j])]
+    return project(values, low, high)

@@ -6,7 +6,7 @@ import numpy as np
 
 from meanmap.engine.joint import joint_sums, joint_work, levels
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
-from meanmap.engine.tiles import SHORTCUT_WORK, aligned_stripes, model_of, run_tiles, side_for, triangle
+from meanmap.engine.tiles import SHORTCUT_WORK, aligned_stripes, model_of, run_pairs, side_for, triangle
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy, widen
@@ -103,7 +103,7 @@ def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
     parts = [[points[rows] for rows in members] for points in (k, l)]
     lower = [levels(points, powers) for points in (k, l)]
 
-    def sum_tile(pair: tuple[int, int]) -> tuple[Floats, Floats, Floats, Floats]:
+    def sum_tile(parts: list[list[Points]], pair: tuple[int, int]) -> tuple[Floats, Floats, Floats, Floats]:
         i, j = pair
         tiles = [_by_block(like(part[i].gram(part[j]), model), counts[i], counts[j]) for part in parts]
         sums = []
@@ -121,8 +121,8 @@ def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
     moving, mixed, fixed = np.zeros((powers, g * g, g * g)), np.zeros((powers, g, g)), np.zeros(powers)
     rows, squares = np.zeros((2, powers, len(k))), np.zeros((2, powers))
     pairs = triangle(len(members))
-    results = run_tiles(sum_tile, pairs, _tiled_work(k, l, g, powers), model)
-    for (i, j), (products, down, across, squared) in zip(pairs, results, strict=True):
+    results = run_pairs(sum_tile, parts, pairs, _tiled_work(k, l, g, powers), model)
+    for (i, j), (products, down, across, squared) in results:
         rows[:, :, members[i]] += down
         if i < j:
             rows[:, :, members[j]] += across

@@ -9,10 +9,20 @@ import numpy as np
 
 from meanmap.engine.chains import Sorted, chain_work, pair_work, product_of_chains, product_with_factor
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
-from meanmap.engine.tiles import SHORTCUT_WORK, model_of, side_for, stripes, sum_tiles, triangle
+from meanmap.engine.tiles import SHORTCUT_WORK, model_of, run_pairs, side_for, stripes, sum_tiles, triangle
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Chain, Factor
-from meanmap.primitives.arrays import Array, Floats, Terms, like, namespace, to_numpy, widen
+from meanmap.primitives.arrays import (
+    Array,
+    Floats,
+    Terms,
+    add_terms,
+    is_tensor,
+    like,
+    namespace,
+    to_numpy,
+    widen,
+)
 from meanmap.primitives.loops import hollow, inner, line_sums, minus
 
 NO_BLOCKS = np.empty((0, 0), np.intp)
@@ -114,7 +124,11 @@ def _tiled(kernels: Sequence[Points], shifts: Floats | None = None) -> JointSums
     # A line for each kernel: its row sums, its squared norm, and in the first line the product.
     parts, shape = [[points[cut] for cut in cuts] for points in kernels], (len(kernels), count + 2)
     work = tiled_joint_work(kernels)
-    sums = sum_tiles(terms, parts, triangle(len(cuts)), shape, rows=count, work=work, model=model)
+    if is_tensor(model):
+        sums = sum_tiles(terms, parts, triangle(len(cuts)), shape, rows=count, work=work, model=model)
+    else:
+        found = run_pairs(terms, parts, triangle(len(cuts)), work, model)
+        sums = add_terms(np.zeros(shape), (own for _, own in found))
     own = [widen(like(points.diagonal(), model)) - c for points, c in zip(kernels, lower, strict=True)]
     return JointSums(sums[0, -1], sums[:, :-2], xp.stack(own) * (shifts is None), sums[:, -2])
 

@@ -11,6 +11,7 @@ from meanmap.engine.lowrank import factor_apply, factor_bins, factor_work
 from meanmap.engine.tiles import (
     SHORTCUT_WORK,
     model_of,
+    run_pairs,
     run_tiles,
     run_totals,
     runs_within,
@@ -89,16 +90,15 @@ def _tiled_bins(points: Points, edges: Ints, powers: int) -> Floats:
     parts = [points[cut] for cut in cuts]
     runs = [runs_within(edges, cut) for cut in cuts]
 
-    def sum_tile(pair: tuple[int, int]) -> Floats:
+    def sum_tile(stripes: list[list[Points]], pair: tuple[int, int]) -> Floats:
         i, j = pair
-        tile = parts[i].gram(parts[j])
+        tile = stripes[0][i].gram(stripes[0][j])
         sums = cell_sums(hollow(tile) if i == j else tile, runs[i][1], runs[j][1], powers)
         return sums if i < j else np.multiply(sums, 0.5, out=sums)
 
     between = np.zeros((powers, len(edges) - 1, len(edges) - 1))
     pairs = triangle(len(cuts))
-    results = run_tiles(sum_tile, pairs, tiled_work(points, powers), model)
-    for (i, j), sums in zip(pairs, results, strict=True):
+    for (i, j), sums in run_pairs(sum_tile, [parts], pairs, tiled_work(points, powers), model):
         between[:, runs[i][0], runs[j][0]] += sums
     for half in between:
         half += half.T

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations_with_replacement, pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from meanmap.engine.cluster import Pair, run_bands, uses_dask
 from meanmap.engine.pool import Result, Task, run, run_in_turn
 from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Array, Floats, Ints, Terms, add_terms, is_tensor, like, widen
@@ -46,6 +47,19 @@ def run_tiles(
 
     # PyTorch has threads of its own, and its modes belong to the calling thread.
     return run_in_turn(partial(no_gradient, function), tasks)
+
+
+def run_pairs(
+    step: Callable[[Any, Pair], Result],
+    parts: Sequence[Sequence[Points]],
+    pairs: Sequence[Pair],
+    work: float,
+    model: Array,
+) -> Iterator[tuple[Pair, Result]]:
+    """Each pair of stripes and its `step(parts, pair)`, where `parts` has the stripes of each kernel."""
+    if uses_dask() and not is_tensor(model):
+        return run_bands(step, parts, pairs, work)
+    return zip(pairs, run_tiles(partial(step, parts), pairs, work, model), strict=True)
 
 
 def sum_tiles(

@@ -15,6 +15,7 @@ from meanmap.engine.lowrank import MOST_CROSS_CELLS
 from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.tiles import model_of
 from meanmap.errors import InputError, check_choice, check_count
+from meanmap.inference.route import too_large
 from meanmap.kernels.base import Kernel, Points, Use
 from meanmap.primitives.arrays import Array, is_tensor
 
@@ -73,7 +74,8 @@ def fitted_points(
     fitted = [(kernel.adapt(sample), sample) for kernel, sample in zip(kernels, samples, strict=True)]
     # Terms f(a) + f(b) cancel in MMD and HSIC, but not in a product of three kernels.
     use, named = Use(contrast=len(kernels) <= 2), approximation in ("nystrom", "fourier")
-    exact = [kernel.points(sample.take(slice(1)) if named else sample, use) for kernel, sample in fitted]
+    named |= approximation == "auto" and any(sample.chunked for sample in samples) and too_large(samples)
+    exact = [k.points(sample.take(slice(1)) if named else sample.loaded(), use) for k, sample in fitted]
     model = model_of(*exact)
     differentiable = is_tensor(model) and model.requires_grad
     if not named and (approximation is None or differentiable or work(exact) <= EXACT_WORK):
@@ -89,4 +91,5 @@ def fitted_points(
         most = int(MOST_CROSS_CELLS ** (1 / len(maps))) - 2
         remedy = f"Use rank={most} or less" if most > 0 else "Leave out approximation"
         raise InputError(f"The features of {len(maps)} variables multiply out to too many. {remedy}.")
-    return [MappedPoints(each, sample.on_host()) for each, sample in zip(maps, samples, strict=True)], model
+    rows = [sample if sample.chunked else sample.on_host() for sample in samples]
+    return [MappedPoints(each, sample) for each, sample in zip(maps, rows, strict=True)], model

@@ -8,6 +8,7 @@ from meanmap.data.door import as_samples, check_rows
 from meanmap.data.missing import NanPolicy, refuse_missing
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
+from meanmap.engine.cluster import near
 from meanmap.engine.joint import joint_sums, joint_work, tiled_joint_work, u_centred_sums
 from meanmap.engine.pool import using_workers
 from meanmap.engine.sums import pass_work
@@ -58,7 +59,7 @@ def mmd2(
     """
     check_choice("estimator", estimator, ("unbiased", "biased", "paired"))
     generator = checked_options(approximation, rank, nan_policy, rng)
-    with using_workers(workers):
+    with using_workers(workers), near(x, y):
         (chosen,) = kernels_for(kernel, 1)
         samples = [chosen.reads(sample) for sample in as_samples([x, y])]
         if estimator == "paired":
@@ -122,7 +123,7 @@ def hsic(
         raise InputError(f"{option} is defined for two variables only. Leave it out for {2 + len(more)}.")
     unbiased = not more and estimator != "biased"
     generator = checked_options(approximation, rank, nan_policy, rng)
-    with using_workers(workers):
+    with using_workers(workers), near(x, y, *more):
         kernels = kernels_for(kernel, 2 + len(more))
         samples = [k.reads(sample) for k, sample in zip(kernels, as_samples([x, y, *more]), strict=True)]
         check_paired(samples, "HSIC")
@@ -165,6 +166,8 @@ def _hsic_of_two(
 
 
 def _constant(sample: Sample) -> bool:
+    if sample.chunked:
+        return bool(np.array_equal(*sample.extremes))
     first = sample.values[0]
     return bool((sample.values[-1] == first).all() and (sample.values == first).all())
 

@@ -14,18 +14,26 @@ from meanmap.primitives.arrays import Floats
 
 CURVE_ROWS = 32_768
 """On features, an approximate null is fitted on at most this many rows, and rescaled."""
+_FULL_CELLS = 2**25
 
 
 def full_points(
-    options: Options, rows: int, points: Callable[[], list[Points]], work: Callable[[list[Points]], float]
+    options: Options,
+    samples: Sequence[Sample],
+    points: Callable[[list[Sample]], list[Points]],
+    work: Callable[[list[Points]], float],
 ) -> list[Points] | None:
     """The points for the full statistic, or None if features are to be used."""
-    if options.approximation is None:
-        return points()
-    if options.approximation != "auto" or rows > FULL_ROWS:
+    if options.approximation is not None and (options.approximation != "auto" or too_large(samples)):
         return None
-    full = points()
-    return full if work(full) <= FULL_WORK else None
+    full = points([sample.loaded() for sample in samples])
+    return full if options.approximation is None or work(full) <= FULL_WORK else None
+
+
+def too_large(samples: Sequence[Sample]) -> bool:
+    """Whether it is plain without loading them that the full statistic of these variables costs too much."""
+    rows, cells = len(samples[0]), sum(len(sample) * sample.width for sample in samples)
+    return rows > FULL_ROWS or (cells > _FULL_CELLS and rows * cells / 60 > FULL_WORK)
 
 
 def feature_method(options: Options) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -79,9 +80,9 @@ class Radial(Stationary):
         """The median distance between unequal rows, or 1 if all rows are equal."""
         few = pilot(sample, rows)
         if len(few) < len(sample) and (few.host == few.host[0]).all():
-            others = np.flatnonzero((sample.host != few.host[0]).any(axis=1))
-            ends = sample.content_order[len(sample) // 2]
-            few = pilot(sample.take(np.append(others, ends)), rows)
+            others = sample.rows_where(partial(np.not_equal, few.host[0]))
+            others[sample.census.rows[len(sample.census.rows) // 2]] = True
+            few = pilot(sample.take(np.flatnonzero(others)), rows)
         # Any unit near the data's own keeps the squares of tiny and huge values in range.
         unit = 2.0 ** np.frexp(np.ptp(to_numpy(self.coordinates(few)), axis=0).max(initial=0))[1]
         points = replace(self, bandwidth=unit).points(few)

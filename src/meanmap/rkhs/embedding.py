@@ -48,10 +48,11 @@ def embed(
 
 def fitted_rows(sample: Sample, kernel: Kernel) -> RowSpan:
     """The functions k(row, ·), for `kernel` fitted on these rows."""
-    kernel = kernel.adapt(kernel.checked([sample.on_host()]))
+    sample = sample if sample.chunked else sample.on_host()
+    kernel = kernel.adapt(kernel.checked([sample]))
     # Data of a kind that the kernel cannot read is refused now, and not when the result is first used.
     kernel.points(kernel.reads(sample.take(slice(256))).on_host())
-    return RowSpan(kernel, sample.on_host().snapshot())
+    return RowSpan(kernel, sample.snapshot())
 
 
 def _shares(weights: Any, count: int) -> Floats:

@@ -28,7 +28,7 @@ class ColumnFeatures:
     ranks: RankScores
     kept: Ints
     """Which of the numeric columns' rank scores vary."""
-    others: tuple[_Levels | _Angle, ...]
+    others: tuple[Levels | _Angle, ...]
     column: Ints
     """For each feature, the position of its column."""
     aspect: Ints
@@ -38,14 +38,14 @@ class ColumnFeatures:
         few = pilot(sample, PILOT_ROWS)
         varies = ~constant_columns(sample)
         gappy = (sample.gaps > 0) & (sample.gaps < len(sample))
-        special = {j for j in sample.kinds if sample.kind(j) != "date"}
+        special = {j for j in sample.kinds if sample.kind(j) not in ("date", "key")}
         numeric = np.array([j for j in np.flatnonzero(varies | gappy) if j not in special], np.intp)
         ranks = RankScores.of(few.host[:, numeric], rounding(sample)[numeric], len(few) < len(sample))
         live = np.asarray(ranks.table.any(axis=1))
         live[:, :MISSING] &= varies[numeric, None]
         live[:, MISSING] &= gappy[numeric]
         others = tuple(
-            _Levels.of(few, j, len(few) < len(sample)) if j in sample.levels else _Angle(j, bool(gappy[j]))
+            Levels.of(few, j, len(few) < len(sample)) if j in sample.levels else _Angle(j, bool(gappy[j]))
             for j in sorted(special)
             if varies[j] or gappy[j]
         )
@@ -68,7 +68,7 @@ class ColumnFeatures:
 
 
 @dataclass(frozen=True)
-class _Levels:
+class Levels:
     """Indicators, scaled so that their squared differences add up to Pearson's χ²."""
 
     position: int
@@ -77,7 +77,7 @@ class _Levels:
     table: Floats
 
     @classmethod
-    def of(cls, few: Sample, j: int, unseen: bool) -> _Levels:
+    def of(cls, few: Sample, j: int, unseen: bool) -> Levels:
         levels = len(few.levels[j])
         every = Sample(
             np.arange(levels, dtype=float)[:, None], (0,), levels={0: few.levels[j]}, kinds={0: few.kind(j)}

@@ -5,6 +5,7 @@ from typing import Any
 
 from meanmap.data.door import as_samples
 from meanmap.data.missing import NanPolicy
+from meanmap.engine.cluster import near
 from meanmap.engine.pool import using_workers
 from meanmap.inference.independence.inputs import paired_variables
 from meanmap.inference.independence.run import run_pairing
@@ -41,7 +42,7 @@ def hsic_test(
     0.0005
     """
     options = Options(method, n_resamples, approximation, rank, rows, nan_policy, seed_from(rng))
-    with using_workers(workers):
+    with using_workers(workers), near(x, y):
         samples = as_samples([x, y])
         kernels = kernels_for(kernel, len(samples))
         paired = paired_variables(samples, kernels, options, groups=groups, strata=strata)

@@ -74,8 +74,8 @@ def run_pairing(
     use = Use(contrast=True, ranking=True, squarings=rungs - 1)
     if full := full_points(
         options,
-        count,
-        lambda: [kernel.points(variable, use) for kernel, variable in zip(kernels, variables, strict=True)],
+        variables,
+        lambda loaded: [kernel.points(each, use) for kernel, each in zip(kernels, loaded, strict=True)],
         lambda points: block_work(points[0], points[1], len(blocks) * permuting, rungs) / 2,
     ):
         measured = _measure_full(full, blocks if permuting else None, rungs, bool(automatic))

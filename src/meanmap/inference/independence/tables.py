@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.engine.paging import map_pages, page_rows
+from meanmap.engine.paging import page_rows, sum_pages
 from meanmap.engine.tiles import stripes
 from meanmap.inference.independence.blocks import Blocks
 from meanmap.primitives.arrays import Floats, Ints
@@ -47,11 +47,7 @@ def tables(
 
     for start, stop in pairwise([0, length] if edges is None else edges.tolist()):
         pages = [(rows[:, start:stop][:, cut].ravel(), None) for cut in stripes(stop - start, side)]
-        parts = map_pages(multiply, variables, pages, g * (stop - start) * row_work)
-        total = next(parts)
-        for part in parts:
-            total = [a + b for a, b in zip(total, part, strict=True)]
-        yield total
+        yield sum_pages(multiply, variables, pages, g * (stop - start) * row_work)
 
 
 def _table(left: Floats, right: Floats, g: int) -> Table:

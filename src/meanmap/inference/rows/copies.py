@@ -10,11 +10,13 @@ from meanmap.primitives.copies import equal_pairs
 
 _OTHERWISE_DISTINCT = 0.7
 _ENOUGH_SETS = 20
+_NEGLIGIBLE = 1e-5
+"""Among millions of rows a few keys collide. So small a share of true copies moves the level by as little."""
 
 
 def copies_in_samples(pooled: Sample, owners: Ints) -> Ints | None:
     """A label for each row, shared by copies, or None if the rows are best taken as they come."""
-    sets = _sets(pooled.content_keys, pooled.content_order)
+    sets = _sets(pooled.content_keys, pooled.content_order) if _has_copies(pooled) else None
     if sets is None:
         return None
     sizes = np.bincount(sets)
@@ -25,9 +27,9 @@ def copies_in_samples(pooled: Sample, owners: Ints) -> Ints | None:
 
 def copies_in_pairs(variables: Sequence[Sample]) -> Ints | None:
     """The same for rows that are equal in every variable, far more often than chance would make them."""
-    pairs = [equal_pairs(variable.content_keys) for variable in variables]
-    if not all(pairs):
+    if not all(map(_has_copies, variables)):
         return None
+    pairs = [equal_pairs(variable.content_keys) for variable in variables]
     keys = sum(variable.content_keys * (2 + i) ** 0.37 for i, variable in enumerate(variables))
     assert isinstance(keys, np.ndarray)
     every = len(keys) * (len(keys) - 1) / 2
@@ -43,6 +45,10 @@ def straddling(units: Ints, owners: Ints) -> Ints:
     some_owner = np.empty(units.max() + 1, owners.dtype)
     some_owner[units] = owners
     return np.bincount(units[some_owner[units] != owners], minlength=len(some_owner)) > 0  # type: ignore[return-value]
+
+
+def _has_copies(sample: Sample) -> bool:
+    return sample.census.repeats > _NEGLIGIBLE * len(sample)
 
 
 def _sets(keys: Floats, order: Ints) -> Ints | None:

@@ -9,6 +9,7 @@ import numpy as np
 from meanmap.data.door import as_sample, as_samples
 from meanmap.data.missing import NanPolicy
 from meanmap.data.sample import Name, Sample
+from meanmap.engine.cluster import near
 from meanmap.engine.pool import using_workers
 from meanmap.errors import InputError, listing
 from meanmap.inference.options import Approximation, Method, Options, Rng, Rows, seed_from
@@ -52,7 +53,7 @@ def mmd_test(
     """
     options = Options(method, n_resamples, approximation, rank, rows, nan_policy, seed_from(rng))
     (chosen,) = kernels_for(kernel, 1)
-    with using_workers(workers):
+    with using_workers(workers), near(x, y, *more):
         samples = as_samples([x, y, *more])
         pooled = pooled_samples(
             samples, chosen, options, groups=groups, strata=strata, columns=columns, exclude=exclude

@@ -56,7 +56,7 @@ def run_comparison(
     rungs = spacing.rung(len(rows), 0.5) + 1 if spacing else 1
     use = Use(contrast=True, ranking=True, squarings=rungs - 1)
     if full := full_points(
-        options, len(rows), lambda: [kernel.points(rows, use)], lambda p: pass_work(p[0], rungs)
+        options, [rows], lambda own: [kernel.points(own[0], use)], lambda p: pass_work(p[0], rungs)
     ):
         sums = _full_sums(full[0], bins, rungs)
     else:
