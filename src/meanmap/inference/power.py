@@ -14,6 +14,8 @@ from meanmap.inference.forecast import Forecast
 from meanmap.inference.intervals import LEAST_PIECES, bounds
 from meanmap.kernels.base import Kernel, Use
 from meanmap.kernels.custom import KernelChoice, kernels_for
+from meanmap.report.charts import Chart
+from meanmap.rkhs.display.presentable import Presentable
 
 _LEVEL = 0.8
 """That of the range given for the answer."""
@@ -22,7 +24,7 @@ _CURVE_POINTS = 40
 
 
 @dataclass(frozen=True)
-class SampleSize:
+class SampleSize(Presentable):
     """The rows that a test needs. For `test="mmd"` every count is of the rows in each sample."""
 
     n: int | None
@@ -57,6 +59,11 @@ class SampleSize:
             f"{self.n:,} {rows} give {goal}, if the {effect} is as the pilot shows.\n"
             f"The pilot's own noise allows {span} ({_LEVEL:.0%} range)."
         )
+
+    def _charts(self, columns: int) -> list[Chart]:
+        from meanmap.inference.display.others import power_chart
+
+        return [power_chart(self)]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -11,15 +11,19 @@ from typing import Any, Protocol
 import numpy as np
 
 from meanmap.data.sample import Name
-from meanmap.errors import check_choice, check_positive
+from meanmap.errors import InputError, check_choice, check_positive
 from meanmap.inference.intervals import Interval
 from meanmap.inference.nulls.curves import Null
 from meanmap.inference.nulls.permutation import Ranking
 from meanmap.primitives.arrays import Floats
+from meanmap.report.charts import Chart
+from meanmap.report.summaries import Summary, Table, summary_of_test
 from meanmap.report.text import verdict_text
+from meanmap.rkhs.display.presentable import Presentable
 
 ALPHA = 0.05
 """The level at which a verdict is put in words."""
+_FEW_SAMPLES, _PAIRED_SAMPLES, _PAIRED_ROWS = 6, 32, 1_000_000
 
 
 class Study(Protocol):
@@ -33,7 +37,7 @@ class Study(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TestResult:
+class TestResult(Presentable):
     """The outcome of a test. Printing it gives the verdict in words."""
 
     __test__ = False  # the name is not a request to pytest
@@ -63,6 +67,13 @@ class TestResult:
     null: Ranking | Null = field(kw_only=True)
     study: Study = field(kw_only=True)
     view_kernel: Any = field(kw_only=True)
+    given: str | None = field(default=None, kw_only=True)
+    """The name of the conditions, in a test of conditional independence."""
+    levels: tuple[Any, ...] | None = field(default=None, kw_only=True)
+    """The value of `by` in each sample, if `compare` made them."""
+    pair_tests: Callable[[Sequence[Any]], Mapping[tuple[Any, Any], Any]] | None = field(
+        default=None, kw_only=True
+    )
 
     @cached_property
     def pvalue(self) -> float:
@@ -108,6 +119,13 @@ class TestResult:
         """A record for each column, with a p-value adjusted for all of them, strongest first."""
         return self.study.columns()
 
+    @cached_property
+    def pairs(self) -> Mapping[tuple[Any, Any], Any]:
+        """A record for each pair of samples, under their two levels or labels, with an adjusted p-value."""
+        if self.pair_tests is None:
+            raise InputError("Only a comparison of samples has pairs.")
+        return self.pair_tests(self.levels or self.labels)
+
     def confidence_interval(self, confidence_level: float = 0.95, *, of: str = "statistic") -> Interval:
         """For the population value of the statistic, or with `of="effect"` for that of the effect."""
         check_positive("confidence_level", confidence_level, 1)
@@ -132,11 +150,32 @@ class TestResult:
         ]
         names += ["view", "method", "approximation", "rows", "seed", "notes"]
         summary = {name: getattr(self, name) for name in names}
+        summary["given"] = self.given
+        # The pairs of very many samples take minutes, so they wait until `pairs` is asked for.
+        if self.pair_tests and (count := len(self.labels)) > 2:
+            quick = count <= max(_FEW_SAMPLES, min(_PAIRED_SAMPLES, _PAIRED_ROWS / sum(self.sizes)))
+            ready = "pairs" in vars(self) or (with_columns and quick)
+            summary["pairs"] = list(self.pairs.values()) if ready else None
         summary["kernel"] = repr(self.kernel)
         summary["n_resamples"] = len(self.null.draws) if isinstance(self.null, Ranking) else None
         summary["enumerated"] = isinstance(self.null, Ranking) and self.null.enumerated
         summary["columns"] = self.columns if with_columns else {}
         return {name: plain(value) for name, value in summary.items()}
+
+    def _digest(self, *, whole: bool) -> Summary:
+        return summary_of_test(self._summary(with_columns=whole or self.pvalue <= ALPHA))
+
+    def _charts(self, columns: int) -> list[Chart]:
+        from meanmap.inference.display import dependence, differences
+
+        if self.test == "mmd":
+            return differences.difference_charts(self, columns)
+        return dependence.dependence_charts(self)
+
+    def _typical_rows(self) -> list[Table]:
+        from meanmap.inference.display.differences import typical_rows
+
+        return typical_rows(self)
 
     def __str__(self) -> str:
         return verdict_text(self._summary(with_columns=self.pvalue <= ALPHA))

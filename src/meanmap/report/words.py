@@ -2,6 +2,8 @@
 
 import unicodedata
 
+import numpy as np
+
 
 def printable(text: object) -> str:
     """`text` with every character that could steer a terminal, or start a line, written as its escape."""
@@ -30,3 +32,17 @@ def percent(share: float) -> str:
 def series(items: list[str]) -> str:
     """a, b and c."""
     return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
+def shortened(text: object, most: int) -> str:
+    """Printable, and with its middle cut out if it is wider than `most` letters. Long names differ at an end."""
+    shown = printable(text).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
+    width = sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in shown)
+    kept = max(most * len(shown) // max(width, 1) - 1, 3)
+    return shown if width <= most else f"{shown[: kept - kept // 3]}…{shown[-(kept // 3) :]}"
+
+
+def moment(seconds: float, *, by_day: bool = False) -> str:
+    """Seconds since 1970 as a date, with its time of day unless that is midnight."""
+    text = str(np.datetime64(int(seconds), "s"))
+    return text[:-9] if by_day or text.endswith("T00:00:00") else text.replace("T", " ")

@@ -10,14 +10,16 @@ from meanmap.engine.pool import using_workers
 from meanmap.errors import check_count
 from meanmap.kernels.custom import KernelChoice
 from meanmap.primitives.arrays import Floats
+from meanmap.report.charts import Chart
 from meanmap.rkhs.covariance import covariance_of, paired_rows
+from meanmap.rkhs.display.presentable import Presentable
 from meanmap.rkhs.function import Function
 from meanmap.rkhs.lowrank import Approximation, Seed
 from meanmap.rkhs.operator import MOST_COMPONENTS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Coco:
+class Coco(Presentable):
     """Pairs of functions of norm 1 with cov(f[i](x), g[i](y)) = values[i], the largest first."""
 
     values: Floats
@@ -39,6 +41,11 @@ class Coco:
     def beta(self) -> Floats:
         """As `alpha`, for g."""
         return np.array([function.weights for function in self.g])
+
+    def _charts(self, columns: int) -> list[Chart]:
+        from meanmap.rkhs.display.functions import pair_charts
+
+        return pair_charts(self.f[0], self.g[0], self.x, self.y)
 
     def __repr__(self) -> str:
         return f"Coco(values={np.array2string(self.values, precision=4, separator=', ', threshold=8)})"

@@ -16,6 +16,8 @@ from meanmap.kernels.custom import KernelLike, as_kernel
 from meanmap.kernels.periodic import Circular
 from meanmap.kernels.radial import Radial, known_bandwidth
 from meanmap.primitives.arrays import Floats
+from meanmap.report.charts import Chart
+from meanmap.rkhs.display.presentable import Presentable
 from meanmap.rkhs.function import Function, net_weights
 from meanmap.rkhs.span import by_chunks
 
@@ -29,7 +31,7 @@ _MOST_FREQUENCIES = 2**22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MmdSpectrum:
+class MmdSpectrum(Presentable):
     """contributions[i] is the part of the biased MMD² at the angular frequencies ±frequencies[i].
 
     For a periodic kernel, entry l is that of l cycles in a period. On a line, it is the band from `edges[i]`
@@ -48,6 +50,11 @@ class MmdSpectrum:
     def total(self) -> float:
         """The biased MMD²."""
         return float(self.contributions.sum())
+
+    def _charts(self, columns: int) -> list[Chart]:
+        from meanmap.rkhs.display.functions import spectrum_chart
+
+        return [spectrum_chart(self)]
 
     def __repr__(self) -> str:
         peak = self.frequencies[self.contributions.argmax()]

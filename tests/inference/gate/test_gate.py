@@ -117,7 +117,7 @@ def test_a_tiny_file_never_passes(n, cells):
 
 
 def test_a_small_file_can_fail(rng):
-    assert mm.gate(rng.normal(size=(1000, 3)), rng.normal(size=(12, 3)) + [0, 5, 0]).verdict == "fail"
+    assert mm.gate(rng.normal(size=(1000, 3)), rng.normal([0, 5, 0], size=(12, 3))).verdict == "fail"
     assert mm.gate(["a"] * 30, ["b"] * 30).verdict == "fail"
 
 
@@ -162,7 +162,7 @@ def test_odd_columns_that_did_change(before, after):
 def test_an_outlier_hides_nothing(rng):
     x, y = rng.normal(size=(2, 80, 2))
     x[0, 0] = 999_999_999
-    assert mm.gate(x, y + [1.5, 0]).verdict == "fail"
+    assert mm.gate(x, y + np.array([1.5, 0])).verdict == "fail"
 
 
 def test_new_categories_count_together_but_a_long_tail_is_no_news(rng):

@@ -34,9 +34,9 @@ def gate(
 ) -> GateResult:
     """Whether `new` is within `tolerance` of `reference`: 0.2 is like moving one column by 0.2 of its spread.
 
-    Each column, its missing values and its relations to other columns are measured on that scale. The verdict
-    is "pass" if every upper bound is within the tolerance, "fail" if a lower bound is beyond it or the columns
-    no longer match, and otherwise "cannot tell". docs/gate.md has the measures.
+    Each column, its missing values and its relations to other columns are measured on that scale. The
+    verdict is "pass" if every upper bound is within the tolerance, "fail" if a lower bound is beyond it or
+    the columns no longer match, and otherwise "cannot tell". docs/gate.md has the measures.
 
     >>> import numpy as np
     >>> x, y = np.random.default_rng(0).normal(size=(2, 5000, 3))

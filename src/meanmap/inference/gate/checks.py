@@ -59,7 +59,7 @@ def unseen_change(sizes: Any) -> Any:
 def length_bounds(gap: Floats, errors: Floats, floor: float, fail_risk: float) -> Bounds:
     """For the length of a vector, given its estimate and (entries, lots) parts of its error.
 
-    The length varies as the error along the vector does, and the error across it adds its variance to the square.
+    The length varies with the error along the vector. The error across it adds its variance to the square.
     """
     square, noise = float(gap @ gap), float((errors**2).sum())
     along = max(float(((gap @ errors) ** 2).sum()) / (square or 1.0), noise / len(gap))

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from meanmap.data.pilot import evenly
 from meanmap.data.sample import Sample
 from meanmap.engine.paging import map_pages, page_rows
 from meanmap.engine.tiles import stripes
@@ -66,8 +65,11 @@ class Lots:
             for members in sorted(own, key=len, reverse=True):
                 lot[members] = _dealt(len(members), count, rng)
             labels = lot[units]
+        # Evenly spaced rows could all fall on one hour of a daily cycle.
         glimpses = tuple(
-            pooled.rows.take(start + evenly(size, _GLIMPSE_ROWS)).on_host()
+            pooled.rows.take(
+                start + np.sort(rng.choice(size, min(size, _GLIMPSE_ROWS), replace=False))
+            ).on_host()
             for start, size in zip((0, sizes[0]), sizes, strict=True)
         )
         return cls(pooled.rows, sizes, labels, count, glimpses)

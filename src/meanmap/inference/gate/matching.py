@@ -15,13 +15,14 @@ _HOLDS = {
     "text": "text",
     "category": "categories",
     "object": "objects",
+    "key": "text",
 }
 
 
 def matched(
     reference: Sample, new: Sample, columns: list[Name] | None, exclude: list[Name]
 ) -> tuple[Sample, Sample, list[str]]:
-    """Both samples with the chosen columns that still match, and a sentence on each way that others do not."""
+    """Both samples with the chosen columns that still match, and a sentence on each that does not."""
     if reference.named and new.named:
         new = renamed_like(new, reference)
     elif reference.width == new.width:

@@ -81,7 +81,7 @@ class Ruler:
             return np.asarray(np.clip(values / self.unit[:, None], self.edges[0], self.edges[-1]))
 
     def sums(self, page: Page) -> Floats:
-        """(3 + cells, columns, lots): of being present, the offset from the median, its square, and each ramp."""
+        """(3 + cells, columns, lots): of presence, the offset from the median, its square, and each ramp."""
         values = self(page.columns)
         present = ~np.isnan(values)
         offsets = np.where(present, values - self.medians[page.owner], 0)

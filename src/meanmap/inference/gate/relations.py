@@ -143,7 +143,7 @@ def _moments(features: Features, lots: Lots) -> tuple[Floats, Floats, Floats]:
 
 
 def _largest(features: Features, gaps: Floats, noise: Floats) -> tuple[list[Ints], Ints, int]:
-    """The runs of features and their partners whose relation may have changed most, and how many there were."""
+    """The runs of features, with their partners, whose relation changed most; and how many were searched."""
     kind, first, second = features.kind, features.first, features.second
     starts = np.flatnonzero((kind != LEVEL) | (np.diff(first * (PRODUCT + 1) + kind, prepend=-1) != 0))
     lengths, own = np.diff(starts, append=len(kind)), kind[starts, None]
@@ -162,7 +162,7 @@ def _largest(features: Features, gaps: Floats, noise: Floats) -> tuple[list[Ints
 def _angle_errors(
     features: Features, lots: Lots, means: Floats, spreads: Floats, r: Floats, left: Ints, right: Ints
 ) -> Floats:
-    """(pairs, lots): each lot's part in the error of the change of angle, from the influence function of r."""
+    """(pairs, lots): each lot's part in the error of the change of angle, by the influence of r."""
     used, places = np.unique_inverse(np.stack([left, right]))
     chosen = features.take(used)
 

@@ -9,11 +9,14 @@ from typing import Any
 from meanmap.data.sample import Name, Sample
 from meanmap.inference.gate.checks import Check
 from meanmap.inference.results import plain
+from meanmap.report.charts import Chart
 from meanmap.report.gate_text import gate_text
+from meanmap.report.summaries import Summary, Table, summary_of_gate
+from meanmap.rkhs.display.presentable import Presentable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GateResult:
+class GateResult(Presentable):
     """The outcome of a gate. Printing it gives the verdict in words. Changes are in spreads."""
 
     tolerance: float
@@ -66,6 +69,19 @@ class GateResult:
         names = ["verdict", "tolerance", "change", "low", "high", "labels", "sizes", "mismatches", "checks"]
         names += ["rows", "seed", "notes"]
         return {"test": "gate"} | {name: plain(getattr(self, name)) for name in names}
+
+    def _digest(self, *, whole: bool) -> Summary:
+        return summary_of_gate(self.to_dict())
+
+    def _charts(self, columns: int) -> list[Chart]:
+        from meanmap.inference.display.others import gate_charts
+
+        return gate_charts(self, columns)
+
+    def _typical_rows(self) -> list[Table]:
+        from meanmap.inference.display.others import gate_rows
+
+        return gate_rows(self)
 
     def __str__(self) -> str:
         return gate_text(self.to_dict())

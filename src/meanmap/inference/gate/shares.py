@@ -20,8 +20,8 @@ _RARE_ROWS = 10
 
 
 def level_codes(rows: Sample) -> dict[int, Ints]:
-    """For each column of categories, a code for each level that equal levels share, and last one for a gap."""
-    codes = {}
+    """For each column of categories, a code for each level, which equal ones share, and then for a gap."""
+    codes: dict[int, Ints] = {}
     for j, levels in rows.levels.items():
         places = np.arange(len(levels), dtype=float)[:, None]
         every = Sample(places, (rows.names[j],), levels={0: levels}, kinds={0: rows.kind(j)})
@@ -36,7 +36,7 @@ def coded(values: Floats, codes: Ints) -> Ints:
 def level_counts(lots: Lots, codes: dict[int, Ints]) -> dict[int, Ints]:
     """For each column, (samples, levels and then gaps, lots). Very many levels get fewer, larger lots."""
     widths = {j: min(lots.count, max(8, _TABLE_CELLS // len(own))) for j, own in codes.items()}
-    tables = {j: np.zeros((2, len(own), widths[j]), np.int64) for j, own in codes.items()}
+    tables: dict[int, Ints] = {j: np.zeros((2, len(own), widths[j]), np.int64) for j, own in codes.items()}
 
     def cells(page: Page) -> dict[int, Ints]:
         lot = np.repeat(np.arange(lots.count), np.diff(page.edges))

@@ -1,0 +1,1 @@
+"""The results of tests as charts and tables."""

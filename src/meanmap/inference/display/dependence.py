@@ -1,0 +1,89 @@
+"""An independence test's charts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.inference.display.evidence import column_ranking, null_chart
+from meanmap.inference.independence.conditional import Conditioning
+from meanmap.inference.independence.inputs import Paired
+from meanmap.primitives.arrays import Ints
+from meanmap.report.charts import MOST_SETS, Chart, Scatter, Sets, Variable
+from meanmap.rkhs.constrained import coco
+from meanmap.rkhs.display.functions import PAIRED_ROWS, pair_charts
+from meanmap.rkhs.display.variables import drawable, own_variable, rows_at, shown_rows, some_rows
+
+if TYPE_CHECKING:
+    from meanmap.inference.results import TestResult
+
+_GRID = 60
+
+
+def dependence_charts(result: TestResult) -> list[Chart]:
+    study = result.study
+    paired: Paired = getattr(study, "pairing", study).paired  # type: ignore[union-attr]
+    rows = some_rows(len(paired), PAIRED_ROWS)
+    tables = [table.take(rows).on_host() for table in paired.tables[: len(result.labels)]]
+    leading = [_leading(result, table, index) for index, table in enumerate(tables)]
+    strata, source = _strata(paired, rows), shown_rows(len(rows), len(paired))
+    planes = [
+        Scatter(f"{y.label} against {x.label}", x, y, strata, caption=f"A dot is a row.{source}")
+        for x, y in combinations([each for each in leading if each][:3], 2)
+    ]
+    functions: list[Chart] = []
+    if isinstance(study, Conditioning):
+        functions = [_residuals(study, rows, result.labels)]
+    elif len(tables) == 2 and paired.structure.strata is None:
+        # Within strata, functions of the pooled rows would show the very relation that the test takes out.
+        planes = [_on_witness(plane, result, tables) for plane in planes]
+        found = coco(tables[0], tables[1], tuple(result.view_kernel))
+        functions = pair_charts(found.f[0], found.g[0], tables[0], tables[1])
+    return [*planes, *functions, *column_ranking(result), null_chart(result)]
+
+
+def _leading(result: TestResult, table: Sample, index: int) -> Variable | None:
+    """The variable's column with the strongest evidence."""
+    kernel = result.kernel[index]
+    read = set(kernel.reads(table).names)
+    columns = [j for j in drawable(table, kernel) if table.names[j] in read]
+    places = {name: place for place, name in enumerate(result.columns)} if len(columns) > 1 else {}
+
+    def place(j: int) -> int:
+        return places.get(f"{table.label}[{table.names[j]}]", places.get(table.names[j], len(places)))
+
+    return own_variable(table, min(columns, key=place), kernel) if columns else None
+
+
+def _strata(paired: Paired, rows: Ints) -> Sets | None:
+    strata = paired.structure.strata
+    if strata is None or strata.max() >= MOST_SETS:
+        return None
+    return Sets(tuple(f"stratum {i + 1}" for i in range(strata.max() + 1)), strata[rows].astype(np.intp))
+
+
+def _on_witness(plane: Scatter, result: TestResult, tables: Sequence[Sample]) -> Scatter:
+    if any(table.width > 1 or table.levels for table in tables):
+        return plane
+    across, up = plane.x.grid(_GRID), plane.y.grid(_GRID)
+    heights = result.witness(rows_at(tables[0], across), rows_at(tables[1], up))
+    ground = (
+        " The ground is the witness: blue where values meet more often than chance, and orange where less."
+    )
+    return replace(plane, witness=(across, up, heights), caption=plane.caption + ground)
+
+
+def _residuals(study: Conditioning, rows: Ints, labels: Sequence[str]) -> Scatter:
+    x, y = study.residuals
+    left, _, right = np.linalg.svd(x.T @ y, full_matrices=False)
+    return Scatter(
+        "What the conditions leave unexplained",
+        Variable(f"f({labels[0]}), less its prediction", x[rows] @ left[:, 0]),
+        Variable(f"g({labels[1]}), less its prediction", y[rows] @ right[0]),
+        caption="The two functions whose residuals covary most. With no direct link, this is a shapeless cloud.",
+    )

@@ -1,0 +1,1 @@
+"""Results as charts and tables: the parts that need no test."""
