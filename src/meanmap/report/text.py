@@ -14,7 +14,7 @@ _STATISTICS = {"mmd": "MMD²", "hsic": "HSIC", "coco": "COCO"}
 
 def verdict_text(result: Record) -> str:
     lines = [headline(result), *(f"  {line}" for line in figures(result))]
-    lines += _column_lines(result)
+    lines += _column_lines(result) + _pair_lines(result)
     if notes := all_notes(result):
         lines += ["Notes:", *(f"  - {note}" for note in notes)]
     return "\n".join(map(printable, lines))
@@ -22,8 +22,13 @@ def verdict_text(result: Record) -> str:
 
 def headline(result: Record) -> str:
     labels = result["labels"]
-    who = series(labels) if len(labels) <= _SHOWN_SAMPLES else f"the {len(labels)} samples"
+    things = "samples" if result["test"] == "mmd" else "variables"
+    who = series(labels) if len(labels) <= _SHOWN_SAMPLES else f"the {len(labels)} {things}"
     claim = f"{who} differ" if result["test"] == "mmd" else f"{who} depend on each other"
+    if result["test"] != "mmd" and len(labels) > 2:
+        claim = f"{who} depend jointly"
+    if result.get("given"):
+        claim += f", given {result['given']}"
     p = f"p = {number(result['pvalue'], 2)}"
     if result["verdict"] == "cannot tell":
         return f"Cannot tell whether {claim} ({p})."
@@ -88,6 +93,26 @@ def _column_lines(result: Record) -> list[str]:
         numbers = f"p = {number(column['pvalue'], 2):<6}  effect {number(column['effect'], 2):<5}"
         lines.append(f"  {name:<{max(map(len, names))}}  {numbers}  {change(column)}".rstrip())
     return lines + [f"  and {len(found) - len(shown)} more"] * (len(found) > len(shown))
+
+
+def _pair_lines(result: Record) -> list[str]:
+    if "pairs" not in result or result["pvalue"] > _ALPHA:
+        return []
+    if result["pairs"] is None:
+        return ["There are too many pairs to test unasked. Choose some samples with levels=, or see .pairs."]
+    found = [pair for pair in result["pairs"] if pair["pvalue"] <= _ALPHA]
+    others = result["pairs"][len(found) :]
+    if not found:
+        return ["No single pair differs clearly."]
+    names = [printable(series(pair["labels"])) for pair in found[:_SHOWN_COLUMNS]]
+    lines = [f"Pairs that differ ({len(found)} of {len(result['pairs'])}):"]
+    for name, pair in zip(names, found, strict=False):
+        numbers = f"p = {number(pair['pvalue'], 2):<6}  effect {number(pair['effect'], 2)}"
+        lines.append(f"  {name:<{max(map(len, names))}}  {numbers}")
+    lines += [f"  and {len(found) - len(names)} more"] * (len(found) > len(names))
+    if 0 < len(others) <= _SHOWN_COLUMNS:
+        lines.append(f"No evidence for: {'; '.join(series(pair['labels']) for pair in others)}.")
+    return lines
 
 
 def change(column: Record) -> str:

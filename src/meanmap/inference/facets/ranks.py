@@ -44,7 +44,7 @@ class RankScores:
             -1, cells
         )
         shares = shares + unseen * 0.5 * np.isin(np.arange(cells), (0, cells - 2, cells - 1))
-        return cls(edges, _orthonormal_scores(shares / shares.sum(axis=1, keepdims=True), features))
+        return cls(edges, orthonormal_scores(shares / shares.sum(axis=1, keepdims=True), features))
 
     def __call__(self, values: Floats) -> Floats:
         """(rows, columns, features), in float32."""
@@ -72,7 +72,7 @@ def _edge_shares() -> Floats:
     return np.asarray((1 - np.cos(np.linspace(0, np.pi, _EDGES))) / 2)
 
 
-def _orthonormal_scores(shares: Floats, features: int) -> Floats:
+def orthonormal_scores(shares: Floats, features: int) -> Floats:
     present = np.ones(shares.shape[1])
     present[-1] = 0
     weights = shares * present

@@ -1,23 +1,31 @@
 """The public test of independence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from meanmap.data.door import as_samples
-from meanmap.data.missing import NanPolicy
+from meanmap.data.missing import NanPolicy, refuse_missing
 from meanmap.engine.cluster import near
 from meanmap.engine.pool import using_workers
-from meanmap.inference.independence.inputs import paired_variables
+from meanmap.errors import InputTypeError
+from meanmap.inference.independence.conditional import run_conditional
+from meanmap.inference.independence.conditions import are_levels, crossed, split_conditions, without_columns
+from meanmap.inference.independence.inputs import paired_variables, row_labels
+from meanmap.inference.independence.joint import check_joint, run_joint
 from meanmap.inference.independence.run import run_pairing
 from meanmap.inference.options import Approximation, Method, Options, Rng, Rows, seed_from
 from meanmap.inference.results import TestResult
+from meanmap.kernels.automatic import Automatic
+from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelLike, kernels_for
 
 
 def hsic_test(
     x: Any,
     y: Any,
-    *,
+    *more: Any,
+    given: Any = None,
     kernel: KernelLike | Sequence[KernelLike | None] | None = None,
     method: Method = "permutation",
     n_resamples: int = 1999,
@@ -36,6 +44,10 @@ def hsic_test(
     exact level. `kernel` may be one kernel or one for each variable. `groups` and `strata` are a column's
     name, or one label a row. docs/api.md has each option.
 
+    Three or more variables are tested for joint independence, by dHSIC with one kernel for each. `given` asks
+    whether x and y are independent once it is known: exactly if it holds categories, and otherwise by the
+    residuals of a kernel regression, whose null is approximate.
+
     >>> import numpy as np
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 200))
     >>> hsic_test(x, x**2 + noise, rng=0).pvalue
@@ -43,7 +55,24 @@ def hsic_test(
     """
     options = Options(method, n_resamples, approximation, rank, rows, nan_policy, seed_from(rng))
     with using_workers(workers), near(x, y):
-        samples = as_samples([x, y])
-        kernels = kernels_for(kernel, len(samples))
-        paired = paired_variables(samples, kernels, options, groups=groups, strata=strata)
-        return run_pairing(paired, kernels, kernel is None, options, workers)
+        if any(isinstance(each, Kernel) for each in more):
+            raise InputTypeError("Options are given by name: write hsic_test(x, y, kernel=...).")
+        samples = as_samples([x, y, *more])
+        kernels, search = kernels_for(kernel, len(samples)), kernel is None
+        if more:
+            check_joint(options, given, strata)
+            return run_joint(paired_variables(samples, kernels, options, groups=groups), kernels, options)
+        if given is None:
+            paired = paired_variables(samples, kernels, options, groups=groups, strata=strata)
+            return run_pairing(paired, kernels, search, options, workers)
+        samples, conditions = split_conditions(samples, given)
+        if method == "permutation" and are_levels(conditions):
+            levels = crossed(conditions, row_labels(strata, "strata", samples))
+            samples = without_columns(samples, strata)
+            if nan_policy == "raise":
+                refuse_missing(conditions)
+            paired = paired_variables(samples, kernels, options, groups=groups, strata=levels)
+            return replace(run_pairing(paired, kernels, search, options, workers), given=conditions.label)
+        kernels.append(Automatic())
+        paired = paired_variables([*samples, conditions], kernels, options, groups=groups, strata=strata)
+        return run_conditional(paired, kernels, search, options, workers)

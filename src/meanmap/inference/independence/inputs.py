@@ -56,7 +56,7 @@ def paired_variables(
     strata: Any = None,
 ) -> Paired:
     check_paired(samples, "An independence test")
-    labels = [_labels(option, what, samples) for option, what in ((groups, "groups"), (strata, "strata"))]
+    labels = [row_labels(option, what, samples) for option, what in ((groups, "groups"), (strata, "strata"))]
     spent = column_names(groups, samples) + column_names(strata, samples)
     tables = [sample.drop(name for name in sample.names if name in spent) for sample in samples]
     if empty := [table.label for table in tables if not table.width]:
@@ -110,7 +110,7 @@ def _two_are_series(variables: Sequence[Sample]) -> bool:
     return found >= 2
 
 
-def _labels(option: Any, what: str, samples: Sequence[Sample]) -> Sample | None:
+def row_labels(option: Any, what: str, samples: Sequence[Sample]) -> Sample | None:
     if names := column_names(option, samples):
         return next((sample for sample in samples if names[0] in sample.names), samples[0]).select(names)
     return None if option is None else given_labels(option, what, [len(samples[0])])

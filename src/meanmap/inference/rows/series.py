@@ -57,7 +57,7 @@ def _windows(sizes: Sequence[int]) -> list[NDArray[np.intp]]:
 
 def _terms(columns: Floats, constant: Floats) -> Floats:
     """Products of neighbouring departures: of each column's ranks, then of their distance from the middle."""
-    ranks = _midranks(columns, constant)
+    ranks = midranks(columns, constant)
     repeats = np.append(False, (ranks[:, 1:] == ranks[:, :-1]).all(axis=0))
     # A copy saved next to its row is no sign of a series, but a reading that seldom moves is.
     if len(columns) > 2 and repeats.mean() < 0.4:
@@ -73,7 +73,7 @@ def _terms(columns: Floats, constant: Floats) -> Floats:
     return np.asarray(departures[:, 1:] * departures[:, :-1] * inside / np.where(kept, size, np.inf)[:, None])
 
 
-def _midranks(columns: Floats, constant: Floats) -> Floats:
+def midranks(columns: Floats, constant: Floats) -> Floats:
     """From 0 to 1 in each row of `columns`. Missing values tie at the bottom."""
     columns = np.where(np.isnan(columns), -1e308, columns)
     order = np.argsort(columns, axis=1)

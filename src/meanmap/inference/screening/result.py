@@ -66,7 +66,9 @@ class Screening(Presentable):
         """Plain values that strict JSON can hold."""
         names = ("target", "fdr", "size", "rows", "discoveries", "notes")
         columns = {name: vars(relation) for name, relation in self.columns.items()}
-        return dict(plain({"test": "screen", **{name: getattr(self, name) for name in names}, "columns": columns}))
+        return dict(
+            plain({"test": "screen", **{name: getattr(self, name) for name in names}, "columns": columns})
+        )
 
     def _digest(self, *, whole: bool) -> Summary:
         return summary_of_screen(self.to_dict())

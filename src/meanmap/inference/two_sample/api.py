@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from meanmap.inference.options import Approximation, Method, Options, Rng, Rows,
 from meanmap.inference.results import TestResult
 from meanmap.inference.rows.structure import column_names, given_labels
 from meanmap.inference.two_sample.inputs import MOST_SAMPLES, ColumnChoice, pooled_samples
+from meanmap.inference.two_sample.pairs import every_pair
 from meanmap.inference.two_sample.run import run_comparison
 from meanmap.kernels.custom import KernelLike, kernels_for
 from meanmap.kernels.delta import comparable
@@ -58,7 +60,10 @@ def mmd_test(
         pooled = pooled_samples(
             samples, chosen, options, groups=groups, strata=strata, columns=columns, exclude=exclude
         )
-        return run_comparison(pooled, chosen, kernel is None, options, workers)
+        result = run_comparison(pooled, chosen, kernel is None, options, workers)
+    # A named kernel stays as it was fitted to all samples, so that the pairs' statistics can be compared.
+    fitted = None if kernel is None else result.kernel
+    return replace(result, pair_tests=partial(every_pair, pooled, fitted, options, workers))
 
 
 def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options: Any) -> TestResult:
@@ -86,7 +91,7 @@ def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options:
         options["columns"] = [name for name in options["columns"] if name not in named]
     rest = whole.drop(named)
     parts = [replace(rest.take(rows), label=_label(named, level)) for level, rows in members.items()]
-    result = mmd_test(*parts, **options)
+    result = replace(mmd_test(*parts, **options), levels=tuple(members))
     if not (unlabelled := int(labels.gaps[0])):
         return result
     lacking = repr(named[0]) if named else "by"

@@ -51,6 +51,17 @@ class Pooled:
     def owners(self) -> Ints:
         return np.repeat(np.arange(len(self.sizes), dtype=np.int16), self.sizes)
 
+    def only(self, samples: Sequence[int]) -> Pooled:
+        """These samples, with their rows treated as those of all samples are."""
+        starts = np.cumsum([0, *self.sizes])
+        kept = np.concat([np.arange(starts[i], starts[i + 1]) for i in samples])
+        labels, sizes = tuple(self.labels[i] for i in samples), tuple(self.sizes[i] for i in samples)
+        table, structure = self.table.take(kept), self.structure.take(kept)
+        if structure.kind == "series":
+            owners = np.repeat(np.arange(len(sizes)), sizes)
+            structure = replace(structure, units=_series_pieces(owners, structure.strata))
+        return Pooled(table, table.select(self.rows.names), labels, sizes, structure, ())
+
 
 def pooled_samples(
     samples: Sequence[Sample],

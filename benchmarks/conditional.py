@@ -1,0 +1,103 @@
+"""The conditional test beside causal-learn.
+
+`python -m benchmarks.conditional rates N RUNS [PEER_RUNS]`, or with `speed` or `series`.
+"""
+
+import sys
+import time
+from functools import partial
+
+import numpy as np
+from scipy import signal
+
+import meanmap as mm
+
+
+def post_nonlinear(rng, z, noise):
+    """Zhang and others' model: a random distortion of a noisy function of the conditions."""
+    bends = [lambda v: v, np.square, lambda v: v**3, np.tanh, lambda v: np.exp(-abs(v))]
+    index = z.sum(axis=1) / z.shape[1] ** 0.5
+    return [bends[rng.integers(len(bends))](index + each) for each in noise]
+
+
+def additive(rng, z, noise):
+    shared = (np.sin(2 * z) + z**2 / 2).sum(axis=1) / z.shape[1] ** 0.5
+    return shared + noise[0] / 2, np.cos(2 * z[:, 0]) + shared + noise[1] / 2
+
+
+def interacting(rng, z, noise):
+    """With noise whose spread depends on the conditions too."""
+    shared, spread = np.tanh(z[:, 0] * z[:, -1]) + z[:, z.shape[1] // 2], 0.3 + abs(z[:, 0]) / 2
+    return shared + spread * noise[0], shared**2 / 2 + spread * noise[1]
+
+
+PROBLEMS = (post_nonlinear, additive, interacting)
+
+
+def draw(problem, n, conditions, link, seed):
+    """x, y and z. The noises of x and y have the correlation `link`."""
+    rng = np.random.default_rng([seed, n, conditions])
+    z, noise = rng.normal(size=(n, conditions)), rng.normal(size=(2, n))
+    noise[1] = link * noise[0] + (1 - link**2) ** 0.5 * noise[1]
+    return *(each[:, None] for each in problem(rng, z, noise)), z
+
+
+def ours(x, y, z):
+    return mm.hsic_test(x, y, given=z, rng=0).pvalue
+
+
+def peer(name, x, y, z):
+    from causallearn.utils.cit import CIT
+
+    return CIT(np.hstack([x, y, z]), name)(0, 1, list(range(2, 2 + z.shape[1])))
+
+
+TESTS = {"meanmap": ours, "KCI": partial(peer, "kci"), "RCIT": partial(peer, "rcit")}
+
+
+def rates(n, runs, peer_runs=0):
+    """False alarms, then power, at α = 0.05."""
+    counts = {"meanmap": runs} | ({"KCI": peer_runs, "RCIT": peer_runs} if peer_runs else {})
+    print(f"{f'n = {n}':<22}" + "".join(f"{name:>14}" for name in counts))
+    for problem in PROBLEMS:
+        for conditions in (1, 5):
+            shares = [
+                np.mean(
+                    [TESTS[name](*draw(problem, n, conditions, link, seed)) <= 0.05 for seed in range(count)]
+                )
+                for name, count in counts.items()
+                for link in (0, 4 / n**0.5)
+            ]
+            print(
+                f"{problem.__name__:<16}d = {conditions} " + "".join(f"{s:>7.3f}" for s in shares), flush=True
+            )
+
+
+def speed():
+    for conditions in (1, 5):
+        for name, test in TESTS.items():
+            test(*draw(additive, 100, conditions, 0, 0))
+            data, seconds = draw(additive, 2000, conditions, 0, 0), []
+            for _ in range(1 if name == "KCI" else 7):
+                start = time.perf_counter()
+                test(*data)
+                seconds.append(time.perf_counter() - start)
+            print(f"n = 2,000, d = {conditions}, {name:<8}{np.median(seconds):>8.3f} s", flush=True)
+
+
+def series(runs=200):
+    """False alarms when the conditions and both noises are AR(1) series of 500 rows."""
+    for memory in (0.5, 0.9, 0.99, 1.0):
+        alarms = []
+        for seed in range(runs):
+            z, a, b = signal.lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=(3, 500)))
+            alarms.append(
+                [test(*(v[:, None] for v in (z + a, z + b, z))) <= 0.05 for test in (ours, TESTS["RCIT"])]
+            )
+        print(
+            f"ρ = {memory:<5} meanmap {np.mean(alarms, axis=0)[0]:.3f}  RCIT {np.mean(alarms, axis=0)[1]:.3f}"
+        )
+
+
+if __name__ == "__main__":
+    {"rates": rates, "speed": speed, "series": series}[sys.argv[1]](*map(int, sys.argv[2:]))

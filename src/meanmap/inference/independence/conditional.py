@@ -1,0 +1,170 @@
+"""The kernel test of conditional independence (Zhang, Peters, Janzing and Schölkopf 2011), in low-rank form.
+
+Features of x and of y are regressed on the conditions. If nothing else links the two, each product of their
+residuals has mean 0, so the null flips the signs of sums of these products over bins of rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.door import check_rows, from_matrix
+from meanmap.data.sample import Name, Sample
+from meanmap.engine.approximation import feature_map
+from meanmap.engine.pool import using_workers
+from meanmap.errors import InputError
+from meanmap.inference.adaptive import Panel
+from meanmap.inference.independence.conditions import own_means
+from meanmap.inference.independence.flips import Flips, product_views
+from meanmap.inference.independence.inputs import Paired
+from meanmap.inference.independence.regression import Regression
+from meanmap.inference.intervals import Interval, hsic_interval
+from meanmap.inference.nulls.curves import Null
+from meanmap.inference.nulls.permutation import Ranking
+from meanmap.inference.options import Options
+from meanmap.inference.results import TestResult
+from meanmap.inference.route import distinct, feature_method, kernel_notes
+from meanmap.inference.rows.series import midranks
+from meanmap.inference.two_sample.views import scale_in_words
+from meanmap.kernels.automatic import Automatic
+from meanmap.kernels.base import Kernel
+from meanmap.kernels.dot import DotPoints
+from meanmap.primitives.arrays import Floats, Ints, to_numpy
+
+_LEAST_ROWS = 20
+_LANDMARKS, _FEATURES, _MODULATORS = 32, 16, 6
+_RANKED_COLUMNS, _INTERVAL_ROWS = 32, 8192
+_UNDERSMOOTHING, _BASE_UNDERSMOOTHING = 10, 1e4
+"""Features of a variable itself follow the conditions far less smoothly than those of its departures do."""
+_ROUNDING = 1e-7
+"""A residual so small beside its feature means that the conditions determine the feature."""
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """The data of a conditional test, and the residuals of each variable's base features."""
+
+    paired: Paired
+    residuals: tuple[Floats, Floats]
+    units: Ints | None
+    unbiased: float
+    options: Options
+    workers: int
+
+    def witness(self, kernel: Any) -> Any:
+        raise InputError("A test given continuous conditions has no witness: what it sees varies with them.")
+
+    def columns(self) -> Mapping[Name, Any]:
+        return {}
+
+    def intervals(self, statistic: float, effect: float, level: float) -> tuple[Interval, Interval]:
+        count = len(self.paired)
+        rows = np.sort(self.options.stream("subsample").permutation(count)[:_INTERVAL_ROWS])
+        k, l = (DotPoints(each[rows]) for each in self.residuals)
+        with using_workers(self.workers):
+            units = self.paired.structure.take(rows).units
+            return hsic_interval(k, l, units, self.unbiased, effect, level, total=count)
+
+
+def run_conditional(
+    paired: Paired, kernels: Sequence[Kernel], search: bool, options: Options, workers: int
+) -> TestResult:
+    """The last variable holds the conditions, and its kernel is the automatic one."""
+    if options.approximation is None:
+        raise InputError("A test given continuous conditions runs on features. Use approximation='auto'.")
+    check_rows(paired.variables[0], _LEAST_ROWS, "a test given continuous conditions")
+    variables, count = [variable.on_host() for variable in paired.variables], len(paired)
+    notes = [note for k, v in zip(kernels, variables, strict=True) for note in kernel_notes(k, v)]
+    kernels = [kernel.adapt(variable) for kernel, variable in zip(kernels, variables, strict=True)]
+    conditions = variables[2]
+    rank = options.rank or int(
+        min(count / 2, 2.7 * count**0.5, 400) if conditions.width > 1 else 8 * count**0.25
+    )
+    regression = Regression(kernels[2], conditions, own_means(conditions, paired.structure.strata), rank)
+    flips = Flips.of(count, paired.structure, options)
+    (x, x_left), (y, y_left) = (
+        _residuals(regression, _leading(kernel, variable, options), _BASE_UNDERSMOOTHING)
+        for kernel, variable in zip(kernels[:2], variables, strict=False)
+    )
+    covariance, scale = x.T @ y / count, np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y) / count**2
+    statistic = float(np.sum(covariance**2))
+    unbiased = statistic - float(np.sum(x**2, axis=1) @ np.sum(y**2, axis=1)) / count**2
+    null: Ranking | Null
+    view = None
+    if options.method != "permutation":
+        null = flips.curve(x, y, regression.shortfall(x_left, y_left))
+    elif search:
+        (a, a_left), (b, b_left) = (
+            _departures(regression, kernel, variable, options)
+            for kernel, variable in zip(kernels[:2], variables, strict=False)
+        )
+        modulators = _leading(kernels[2], conditions, options)[:, :_MODULATORS]
+        views = product_views(flips, a, b, modulators, regression.shortfall(a_left, b_left))
+        null, view = Panel(views, flips.signs, flips.shuffles, options).rank()
+    else:
+        null = flips.rank(flips.sums(x, y, regression.shortfall(x_left, y_left)), options)
+        null = null.rescaled(statistic, statistic / null.score if null.score > 0 else 1.0)
+    notes.append(
+        f"The null is approximate: it holds as far as a smooth regression on {conditions.label} takes out all"
+        " that it explains. Many conditions, or abrupt effects of them, need many rows."
+    )
+    return TestResult(
+        "hsic",
+        paired.labels[:2],
+        (count, count),
+        tuple(kernels[:2]),
+        statistic,
+        float(np.clip(unbiased / scale, 0, 1)) if scale > 0 else 0.0,
+        view[0] if view else scale_in_words(0),
+        options.method,
+        feature_method(options),
+        paired.structure.kind,
+        options.seed,
+        distinct([*paired.notes, *notes]),
+        null=null,
+        study=Conditioning(paired, (x, y), paired.structure.units, unbiased, options, workers),
+        view_kernel=None,
+        given=conditions.label,
+    )
+
+
+def _leading(kernel: Kernel, sample: Sample, options: Options) -> Floats:
+    """The leading principal components of an adapted kernel's features, which keep their own variances."""
+    landmarks = _LANDMARKS * min(sample.width, 4)
+    mapping = feature_map(kernel, sample, feature_method(options), landmarks, options.stream("features"))
+    features = np.concat([tile @ mapping.mixing for _, tile in mapping.tiles(sample)])
+    size = float(np.sum(features**2))
+    features -= features.mean(axis=0)
+    values, vectors = np.linalg.eigh(features.T @ features)
+    kept = np.flatnonzero(values > max(1e-5 * values.max(initial=0), 1e-20 * size))[::-1][:_FEATURES]
+    return np.asarray(features @ vectors[:, kept]) if len(kept) else np.zeros((len(sample), 1))
+
+
+def _residuals(regression: Regression, features: Floats, undersmoothing: float = 0) -> tuple[Floats, Floats]:
+    residuals, left = regression.residuals(features, undersmoothing or _UNDERSMOOTHING)
+    return residuals * (residuals.std(axis=0) > _ROUNDING * features.std(axis=0)), left
+
+
+def _departures(
+    regression: Regression, kernel: Kernel, sample: Sample, options: Options
+) -> tuple[Floats, Floats]:
+    """Residual features of how far each row departs from what the conditions predict.
+
+    These are functions of the variable and the conditions together, and see more than the variable's own when
+    the conditions explain most of it. Each column is predicted as it is, or by its ranks if that fits better.
+    """
+    from scipy.special import ndtri
+
+    assert isinstance(kernel, Automatic)
+    columns = to_numpy(kernel.coordinates(sample))
+    if not sample.width <= columns.shape[1] <= _RANKED_COLUMNS:
+        columns = _leading(kernel, sample, options)
+    both = np.hstack([columns, ndtri(midranks(columns.T, np.zeros(columns.shape[1]))).T])
+    spread = both.std(axis=0)
+    plain, ranked = np.hsplit(_residuals(regression, both / np.where(spread > 0, spread, np.inf))[0], 2)
+    departures = from_matrix(np.where(plain.std(axis=0) < ranked.std(axis=0), plain, ranked), sample.label)
+    return _residuals(regression, _leading(Automatic().adapt(departures), departures, options))

@@ -1,0 +1,79 @@
+"""What `given` holds, and whether its values recur often enough for the exact test."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.door import as_sample
+from meanmap.data.missing import complete_rows
+from meanmap.data.sample import Sample
+from meanmap.errors import InputError
+from meanmap.inference.independence.inputs import row_labels
+from meanmap.inference.rows.structure import column_names, label_codes
+from meanmap.primitives.arrays import Ints
+
+_FILLED_ROWS, _FILLED_SHARE = 10, 0.9
+
+
+def split_conditions(samples: Sequence[Sample], given: Any) -> tuple[list[Sample], Sample]:
+    """The variables, without the columns that `given` names, and the conditions."""
+    if names := column_names(given, samples):
+        conditions = row_labels(given, "given", samples)
+        assert conditions is not None
+        return without_columns(samples, given), replace(conditions, label=", ".join(map(str, names)))
+    conditions = as_sample(given, "given")
+    if len(conditions) != len(samples[0]):
+        raise InputError(
+            f"given has {len(conditions):,} rows, but {samples[0].label} has {len(samples[0]):,}. Give"
+            " one value of each condition for each row."
+        )
+    if conditions.label == "given":
+        names = [name for name in conditions.names if isinstance(name, str)]
+        conditions = replace(conditions, label=", ".join(names) if 0 < len(names) <= 3 else "the conditions")
+    return list(samples), conditions.on_host()
+
+
+def without_columns(samples: Sequence[Sample], option: Any) -> list[Sample]:
+    """The variables, less any columns that `option` names."""
+    names = column_names(option, samples)
+    kept = [sample.drop(name for name in sample.names if name in names) for sample in samples]
+    if empty := [sample.label for sample in kept if not sample.width]:
+        raise InputError(f"{empty[0]} has no column but its conditions or strata.")
+    return kept
+
+
+def are_levels(conditions: Sample) -> bool:
+    """Whether the conditions are categories, or numbers of which nearly every combination fills many rows."""
+    if len(conditions.levels) == conditions.width:
+        return True
+    kept = complete_rows([conditions])
+    codes = label_codes(conditions if kept is None else conditions.take(kept), "given")
+    assert codes is not None
+    return bool(np.sum(np.bincount(codes)[codes] >= _FILLED_ROWS) >= _FILLED_SHARE * len(codes))
+
+
+def crossed(conditions: Sample, strata: Sample | None) -> Sample:
+    """Labels that are equal where both are, and missing where either is."""
+    parts = [conditions] if strata is None else [conditions, strata]
+    columns = [
+        np.where(
+            np.isnan(part.host).any(axis=1), np.nan, _codes(replace(part, values=np.nan_to_num(part.host)))
+        )
+        for part in parts
+    ]
+    return Sample(np.stack(columns, axis=1), tuple(range(len(parts))), "given")
+
+
+def own_means(conditions: Sample, strata: Ints | None) -> Ints:
+    """The levels that get a mean of their own in the regression: the strata, and the widest categories."""
+    widest = sorted(conditions.levels, key=lambda j: len(conditions.levels[j]))[-1:]
+    labels = _codes(conditions.select(conditions.names[j] for j in widest))
+    return labels if strata is None else _codes(Sample(np.stack([labels, strata], axis=1) * 1.0, (0, 1)))
+
+
+def _codes(labels: Sample) -> Ints:
+    codes = label_codes(labels, "given")
+    assert codes is not None
+    return codes

@@ -1,0 +1,155 @@
+"""The test of joint independence (Pfister, Bühlmann, Schölkopf and Peters 2018).
+
+Every variable but the first has its blocks of rows permuted on its own. These moves form a group, so the
+level is exact.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.door import as_samples
+from meanmap.data.pilot import pilot
+from meanmap.data.sample import Name, Sample
+from meanmap.engine.tiles import stripes
+from meanmap.errors import InputError
+from meanmap.inference.estimator_inputs import check_paired
+from meanmap.inference.formulas import dhsic
+from meanmap.inference.independence.blocks import make_blocks
+from meanmap.inference.independence.inputs import Paired
+from meanmap.inference.independence.joint_statistics import GramForm, LandmarkForm, Teams, stored_gram
+from meanmap.inference.intervals import Interval
+from meanmap.inference.nulls.permutation import Ranking, Resampler
+from meanmap.inference.options import Options
+from meanmap.inference.results import TestResult
+from meanmap.inference.route import distinct, feature_notes, full_points, kernel_notes
+from meanmap.inference.two_sample.views import scale_in_words
+from meanmap.kernels.base import Kernel
+from meanmap.primitives.arrays import Floats
+
+_RANK, _MOST_RANK = 128, 1024
+_GATHER_WORK = 20.0
+_MOST_STORED_CELLS = 2**27
+_SCALE_ROWS = 512
+
+
+@dataclass(frozen=True)
+class JointWitness:
+    """The joint embedding less the product of the marginal ones. Call it on rows of every variable."""
+
+    kernels: tuple[Kernel, ...]
+    tables: tuple[Sample, ...]
+    norm: float
+
+    def __call__(self, *rows: Any) -> Floats:
+        if len(rows) != len(self.kernels):
+            raise InputError(f"This witness takes rows of {len(self.kernels)} variables, not {len(rows)}.")
+        samples = as_samples(rows)
+        check_paired(samples, "The witness")
+        values = []
+        for cut in stripes(len(samples[0]), max(1, 2**22 // len(self.tables[0]))):
+            grams = np.array(
+                [
+                    k(new.take(cut), old)
+                    for k, new, old in zip(self.kernels, samples, self.tables, strict=True)
+                ]
+            )
+            values.append(grams.prod(axis=0).mean(axis=1) - grams.mean(axis=2).prod(axis=0))
+        return np.asarray(np.concat(values) / (self.norm or 1.0))
+
+
+@dataclass(frozen=True)
+class Joining:
+    paired: Paired
+    statistic: float
+
+    def witness(self, kernels: tuple[Kernel, ...]) -> JointWitness:
+        return JointWitness(
+            kernels, tuple(table.on_host() for table in self.paired.tables), self.statistic**0.5
+        )
+
+    def columns(self) -> Mapping[Name, Any]:
+        return {}
+
+    def intervals(self, statistic: float, effect: float, level: float) -> tuple[Interval, Interval]:
+        raise InputError("A confidence interval is defined for two variables only. Test them in pairs.")
+
+
+def check_joint(options: Options, given: Any, strata: Any) -> None:
+    refused = {
+        "given": given is not None,
+        "strata": strata is not None,
+        f"method={options.method!r}": options.method != "permutation",
+        "approximation='fourier'": options.approximation == "fourier",
+    }
+    for option in (option for option, used in refused.items() if used):
+        raise InputError(
+            f"The option {option} is for two variables only. Leave it out, or test them in pairs."
+        )
+    if (options.rank or 0) > _MOST_RANK:
+        raise InputError(f"With three or more variables rank is at most {_MOST_RANK}, not {options.rank}.")
+
+
+def run_joint(paired: Paired, kernels: Sequence[Kernel], options: Options) -> TestResult:
+    variables, count = [variable.on_host() for variable in paired.variables], len(paired)
+    notes = [note for k, v in zip(kernels, variables, strict=True) for note in kernel_notes(k, v)]
+    kernels = tuple(kernel.adapt(variable) for kernel, variable in zip(kernels, variables, strict=True))
+    form: GramForm | LandmarkForm
+    if full := full_points(
+        options,
+        variables,
+        lambda own: [kernel.points(variable) for kernel, variable in zip(kernels, own, strict=True)],
+        lambda points: _GATHER_WORK * 2000 * count**2 * (len(points) - 1),
+    ):
+        if count**2 * len(full) > _MOST_STORED_CELLS:
+            raise InputError(
+                f"The full joint test cannot store {len(full)} matrices of {count:,} × {count:,}."
+                " Use approximation='auto'."
+            )
+        blocks = make_blocks(count, paired.structure, options.stream("blocks"), single_rows=count)
+        form = GramForm.of(full, Teams.of(blocks, len(variables), len(blocks)))
+    else:
+        blocks = make_blocks(count, paired.structure, options.stream("blocks"))
+        form = LandmarkForm.of(kernels, variables, blocks, options.rank or _RANK, options.stream("features"))
+        notes += feature_notes(options, options.rank or _RANK)
+    resampler = Resampler(form.teams.shuffles, options, form.width, form.work)
+    null = Ranking.of(resampler.scores(form), form.noise, resampler.enumerates)
+    statistic = null.score if null.score > form.noise else 0.0
+    return TestResult(
+        "hsic",
+        paired.labels,
+        (count,) * len(variables),
+        kernels,
+        statistic,
+        _effect(statistic, kernels, variables),
+        scale_in_words(0),
+        options.method,
+        None if full else "nystrom",
+        paired.structure.kind,
+        options.seed,
+        distinct([*paired.notes, *notes]),
+        null=null.rescaled(statistic),
+        study=Joining(paired, statistic),
+        view_kernel=kernels,
+    )
+
+
+def _effect(statistic: float, kernels: Sequence[Kernel], variables: Sequence[Sample]) -> float:
+    """dHSIC less its bias, over the geometric mean of each variable's dHSIC with copies of itself."""
+    order, selves, own, typical = len(kernels), [], [], []
+    for kernel, variable in zip(kernels, variables, strict=True):
+        gram = stored_gram(kernel.points(pilot(variable, _SCALE_ROWS)))
+        means = gram.mean(axis=0)
+        selves.append(dhsic(np.mean(gram**order), np.mean(means**order), [means.mean()] * order))
+        own.append(gram.diagonal().mean())
+        typical.append(means.mean())
+    alone = sum(np.prod(np.where(np.arange(order) == v, own, typical)) for v in range(order))
+    bias = (np.prod(own) - alone + (order - 1) * np.prod(typical)) / len(variables[0])
+    varying = [each for each in selves if each > 1e-12 * max(selves) > 0]
+    if len(varying) < 2:
+        return 0.0
+    return float(np.clip((statistic - bias) / np.exp(np.mean(np.log(varying))), 0, 1))

@@ -1,0 +1,132 @@
+"""Kernel ridge regression on the conditions, in low-rank form, which leaves what they do not explain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.engine.features import Nystrom
+from meanmap.engine.pool import run
+from meanmap.engine.tiles import stripes
+from meanmap.inference.facets.columns import Levels
+from meanmap.inference.facets.geometry import Spacing, at_rung
+from meanmap.kernels.automatic import Automatic
+from meanmap.kernels.base import Kernel
+from meanmap.primitives.arrays import Floats, Ints, to_numpy
+
+Result = TypeVar("Result")
+
+_HELD_CELLS, _PAGE_ROWS = 2**24, 4096
+_PENALTIES = np.logspace(-7, 1, 25)
+_KNOTS, _ADDITIVE_COLUMNS, _QUADRATIC_COLUMNS = 10, 24, 12
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Features of a sum of kernels: quadratic, Gaussian on all columns, and Gaussian on each column alone."""
+
+    kernel: Automatic
+    joint: tuple[Nystrom, ...]
+    knots: Floats
+    """(knots, numeric columns)"""
+    categories: tuple[Levels, ...]
+
+    @classmethod
+    def of(cls, kernel: Automatic, sample: Sample, rank: int) -> Basis:
+        scaled = to_numpy(kernel.scaled(sample))
+        # Few columns leave room for fine detail, and many only for the smoothest interactions.
+        rung = Spacing.of(kernel, sample).rung(rank, 3)
+        rungs = {-1: rank} if rung < 2 else {0: rank // 3, rung: rank - rank // 3}
+        joint = tuple(Nystrom.of(at_rung(kernel, each), sample, max(size, 1)) for each, size in rungs.items())
+        additive = 1 < sample.width <= _ADDITIVE_COLUMNS
+        count = min(max(_KNOTS, rank // 16), len(sample) // (4 * sample.width)) * additive
+        knots = np.quantile(scaled, np.linspace(0.01, 0.99, count), axis=0)
+        categories = tuple(Levels.of(sample, j, unseen=False) for j in sample.levels)
+        return cls(kernel, joint, knots if count > 2 else knots[:0], categories)
+
+    def __call__(self, sample: Sample) -> Floats:
+        scaled = to_numpy(self.kernel.scaled(sample))
+        parts = [each(sample) for each in self.joint]
+        parts += [2 * scaled, *(each(sample.host[:, each.position]) for each in self.categories)]
+        if scaled.shape[1] <= _QUADRATIC_COLUMNS:
+            first, second = np.triu_indices(scaled.shape[1])
+            parts.append(0.3 * scaled[:, first] * scaled[:, second])
+        if len(self.knots):
+            widths = 1.5 * np.maximum(np.gradient(self.knots, axis=0), 0.1)
+            apart = (scaled[:, None] - self.knots) / widths
+            parts.append(np.exp(-(apart**2) / 2).reshape(len(sample), -1))
+        return np.concat(parts, axis=1)
+
+
+class Regression:
+    """Each of `levels` has a mean of its own, which no penalty shrinks."""
+
+    def __init__(self, kernel: Kernel, conditions: Sample, levels: Ints, rank: int) -> None:
+        assert isinstance(kernel, Automatic)
+        self.basis, self.conditions, self.levels = Basis.of(kernel, conditions, rank), conditions, levels
+        self.sizes = np.bincount(levels)
+        self.width = self.basis(conditions.take(slice(2))).shape[1]
+        self.held = self.basis(conditions) if len(levels) * self.width <= _HELD_CELLS else None
+        gram, sums = np.zeros((self.width, self.width)), np.zeros((len(self.sizes), self.width))
+        for own_gram, own_sums in self._pages(lambda cut, rows: (rows.T @ rows, self._sums(rows, cut))):
+            gram, sums = gram + own_gram, sums + own_sums
+        self.means = sums / self.sizes[:, None]
+        values, self.directions = np.linalg.eigh(gram - sums.T @ self.means)
+        self.values = values.clip(0)
+        self.freedom = len(levels) - len(self.sizes)
+
+    def _pages(self, function: Callable[[slice, Floats], Result]) -> Iterator[Result]:
+        def page(cut: slice) -> Result:
+            return function(
+                cut, self.basis(self.conditions.take(cut)) if self.held is None else self.held[cut]
+            )
+
+        work = len(self.levels) * self.width * (20.0 + self.width / 10) * (self.held is None)
+        return run(page, stripes(len(self.levels), _PAGE_ROWS), work, loops=False)
+
+    def _sums(self, values: Floats, cut: slice = slice(None)) -> Floats:
+        return label_sums(values, self.levels[cut], len(self.sizes))
+
+    def residuals(self, features: Floats, undersmoothing: float) -> tuple[Floats, Floats]:
+        """What is left of `features`, and the share that is left along each direction of the basis.
+
+        The penalty is `undersmoothing` times less than the one that predicts best: what remains of the
+        conditions raises false alarms, whereas too close a fit only costs a little power.
+        """
+        features = features - (self._sums(features) / self.sizes[:, None])[self.levels]
+        along = self.directions.T @ sum(self._pages(lambda cut, rows: rows.T @ features[cut]))
+        # Generalised cross-validation, among the penalties that leave half of the rows' freedom.
+        penalties = _PENALTIES[:, None] * len(features) / 100
+        left = penalties / (self.values + penalties)
+        explained = ((1 + left) / (self.values + penalties)) @ (along**2).sum(axis=1)
+        freedom = self.freedom - (1 - left).sum(axis=1)
+        allowed = (freedom >= self.freedom / 2) | (np.arange(len(freedom)) == len(freedom) - 1)
+        errors = (np.sum(features**2) - explained) / np.maximum(freedom, 1e-9) ** 2
+        best = penalties[np.argmin(np.where(allowed, errors, np.inf)), 0]
+        penalty = max(best / undersmoothing, penalties[allowed][0, 0])
+        weights = self.directions @ (along / (self.values + penalty)[:, None])
+        fitted = np.concat(list(self._pages(lambda cut, rows: rows @ weights)))
+        return features - fitted + (self.means @ weights)[self.levels], penalty / (self.values + penalty)
+
+    def shortfall(self, left: Floats, right: Floats) -> float:
+        """The spread that products of residuals seem to have over the true one, from their shares left.
+
+        Fitting shrinks each residual, but also ties them together, which gives back part of the variance.
+        """
+        untouched = self.freedom - self.width
+        seeming = (untouched + left @ left) * (untouched + right @ right) / len(self.levels)
+        return float(np.clip(seeming / max(untouched + left**2 @ right**2, 1e-9), 0, 1) ** 0.5)
+
+
+def label_sums(values: Floats, labels: Ints, count: int) -> Floats:
+    """The sum of the rows of `values` that have each label."""
+    from scipy.sparse import csc_array
+
+    if count == 1:
+        return np.asarray(values.sum(axis=0, keepdims=True))
+    members = csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (count, len(labels)))
+    return np.asarray(members @ values)

@@ -1,0 +1,1 @@
+"""Every column of a table against one target."""
