@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from meanmap.data.summaries import Summary
 from meanmap.errors import InputError
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.caching import unlocked_property
 
 Result = TypeVar("Result")
 Step: TypeAlias = Callable[[Any], Floats]
@@ -130,7 +131,7 @@ class Chunks:
         every, side = range(len(origin)), chunk_rows(width)
         return cls(tuple(Chunk(origin, every[at : at + side], steps) for at in every[::side]), width)
 
-    @cached_property
+    @unlocked_property
     def edges(self) -> Ints:
         return np.cumsum([0, *map(len, self.chunks)])
 
@@ -141,11 +142,11 @@ class Chunks:
     def shape(self) -> tuple[int, int]:
         return len(self), self.width
 
-    @cached_property
+    @unlocked_property
     def remote(self) -> bool:
         return any(chunk.remote for chunk in self.chunks)
 
-    @cached_property
+    @unlocked_property
     def summary(self) -> Summary:
         unknown = [chunk for chunk in self.chunks if chunk.summary is None]
         for chunk, summary in zip(unknown, map_chunks(Summary.of, unknown), strict=True):

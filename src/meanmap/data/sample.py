@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from meanmap.data.fingerprints import fingerprint
 from meanmap.data.summaries import column_extremes, column_gaps, evenly, project, rows_holding
 from meanmap.errors import InputError, InputTypeError, listing
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, to_numpy
+from meanmap.primitives.caching import unlocked_property
 
 Name: TypeAlias = str | int
 Kind: TypeAlias = Literal["number", "date", "angle", "text", "category", "object", "key"]
@@ -85,17 +86,17 @@ class Sample:
         row = int(self.rows_where(test).argmax())
         return row, int(test(self.take(slice(row, row + 1)).host).argmax())
 
-    @cached_property
+    @unlocked_property
     def host(self) -> Floats:
         """The values in NumPy's float64, for the decisions that need no device."""
         return to_numpy(self.values).astype(np.float64, copy=False)
 
-    @cached_property
+    @unlocked_property
     def extremes(self) -> tuple[Floats, Floats]:
         """The least and greatest value of each column, or NaN where it has none."""
         return self.values.summary[:2] if self.chunked else column_extremes(self.host)
 
-    @cached_property
+    @unlocked_property
     def content_keys(self) -> Floats:
         """A fixed projection of what each row holds, which equal rows share.
 
@@ -103,16 +104,16 @@ class Sample:
         """
         return _projection(self)
 
-    @cached_property
+    @unlocked_property
     def content_order(self) -> Ints:
         return np.argsort(self.content_keys)
 
-    @cached_property
+    @unlocked_property
     def gaps(self) -> Ints:
         """The number of missing values in each column."""
         return self.values.summary.gaps if self.chunked else column_gaps(self.host)
 
-    @cached_property
+    @unlocked_property
     def census(self) -> Census:
         places = evenly(len(self), CENSUS_ROWS)
         if len(self) <= 4 * CENSUS_ROWS:
@@ -123,7 +124,7 @@ class Sample:
             rows = rows_holding(keys, ordered[places])
         return Census(rows, int(np.count_nonzero(ordered[1:] == ordered[:-1])))
 
-    @cached_property
+    @unlocked_property
     def _representatives(self) -> Sample:
         return self.take(self.census.rows).on_host()
 
@@ -134,7 +135,7 @@ class Sample:
             return self._representatives.take(places)
         return self.take(self.census.rows[places]).on_host()
 
-    @cached_property
+    @unlocked_property
     def _positions(self) -> dict[Name, int]:
         return {name: position for position, name in enumerate(self.names)}
 

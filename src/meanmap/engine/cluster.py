@@ -11,6 +11,7 @@ from meanmap.data.chunks import computed, is_dask
 from meanmap.data.sample import Sample
 from meanmap.engine.pool import Result, Task, run, run_in_turn, thread_count, using_workers
 from meanmap.errors import InputError
+from meanmap.primitives.heap import reusing_memory
 
 Pair: TypeAlias = tuple[int, int]
 
@@ -69,7 +70,7 @@ def task(function: Callable[..., Any], *inputs: Any) -> Any:
 
 def run_on_worker(function: Callable[[Task], Result], tasks: Sequence[Task], work: float) -> list[Result]:
     """Some tasks of a job of so much `work`, with the loops that threads would have used for it."""
-    with using_workers(1):
+    with using_workers(1), reusing_memory():
         return list(run(function, tasks, work))
 
 

@@ -63,7 +63,7 @@ class Nystrom(FeatureMap):
 
     def points(self, sample: Sample, use: Use = EXACT) -> tuple[Points, Points]:
         """The rows of `sample` and the landmarks, ready to meet."""
-        points = self.kernel.points(pool([self.landmarks, sample]), use)
+        points = self.kernel.points(pool([self.landmarks, sample.loaded()]), use)
         return points[len(self.landmarks) :], points[: len(self.landmarks)]
 
     @cached_property
