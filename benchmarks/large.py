@@ -78,7 +78,7 @@ print(f"{sys.argv[1]:<10}{result.sizes[0]:>12,}{wall:9.1f}{cpu:9.1f}{peak:9.0f}{
 
 
 def memory(options):
-    """Each test in a process of its own, on Linux. The peak includes `result.columns`, and the times do not."""
+    """Each test in a process of its own, on Linux. The peak includes `result.columns`. The times do not."""
     print(f"{'test':<10}{'rows a side':>12}{'seconds':>9}{'CPU s':>9}{'peak MB':>9}{'p':>9}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         paths = [str(Path(folder, name)) for name in ("x.parquet", "y.parquet")]

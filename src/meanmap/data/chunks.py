@@ -15,6 +15,7 @@ from meanmap.data.summaries import Summary
 from meanmap.errors import InputError
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.caching import unlocked_property
+from meanmap.primitives.labels import lean_type
 
 Result = TypeVar("Result")
 Step: TypeAlias = Callable[[Any], Floats]
@@ -58,8 +59,7 @@ class Chunk:
     def part(self, rows: slice | Ints) -> Chunk:
         if isinstance(rows, slice) or not isinstance(self.rows, range):
             return Chunk(self.origin, self.rows[rows], self.steps)
-        lean = np.int32 if self.rows.stop < 2**31 else np.int64
-        return Chunk(self.origin, (rows + self.rows.start).astype(lean), self.steps)
+        return Chunk(self.origin, (rows + self.rows.start).astype(lean_type(self.rows.stop)), self.steps)
 
     def read(self) -> Floats:
         """For a chunk that is not remote."""

@@ -25,6 +25,7 @@ A key is the hash of an identifier in a large file, which has too many levels to
 """
 
 CENSUS_ROWS = 4096
+CROWD = 16
 
 
 class Census(NamedTuple):
@@ -34,6 +35,8 @@ class Census(NamedTuple):
     """At most `CENSUS_ROWS`, evenly spaced in that order."""
     repeats: int
     """The number of rows that equal an earlier one."""
+    crowded: int
+    """The number that equal at least `CROWD` earlier ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,12 +99,16 @@ class Sample:
         """The least and greatest value of each column, or NaN where it has none."""
         return self.values.summary[:2] if self.chunked else column_extremes(self.host)
 
-    @unlocked_property
+    @property
     def content_keys(self) -> Floats:
         """A fixed projection of what each row holds, which equal rows share.
 
         It depends on neither the order of the rows nor a seed, nor on a column's offset, unit or level names.
         """
+        return _projection(self) if self.chunked else self._content_keys  # to spare memory
+
+    @unlocked_property
+    def _content_keys(self) -> Floats:
         return _projection(self)
 
     @unlocked_property
@@ -115,14 +122,14 @@ class Sample:
 
     @unlocked_property
     def census(self) -> Census:
-        places = evenly(len(self), CENSUS_ROWS)
+        keys, places = self.content_keys, evenly(len(self), CENSUS_ROWS)
         if len(self) <= 4 * CENSUS_ROWS:
-            ordered, rows = self.content_keys[self.content_order], self.content_order[places]
+            order = np.argsort(keys)
+            ordered, rows = keys[order], order[places]
         else:
-            keys = _projection(self) if self.chunked else self.content_keys  # not kept, to spare memory
             ordered = np.sort(keys)
             rows = rows_holding(keys, ordered[places])
-        return Census(rows, int(np.count_nonzero(ordered[1:] == ordered[:-1])))
+        return Census(rows, *(int(np.count_nonzero(ordered[k:] == ordered[:-k])) for k in (1, CROWD)))
 
     @unlocked_property
     def _representatives(self) -> Sample:

@@ -16,6 +16,7 @@ from meanmap.errors import InputError
 from meanmap.inference.options import Options
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Ints
+from meanmap.primitives.labels import renumbered
 
 SERIES_PIECES = 10
 """A series is cut into so few pieces that each is far longer than its memory."""
@@ -36,7 +37,7 @@ class Structure:
 
 def dense(labels: Any) -> Ints:
     """Equal labels as equal numbers, from 0 with no gap."""
-    return np.unique_inverse(labels).inverse_indices
+    return renumbered(np.asarray(labels)).astype(np.intp)
 
 
 def column_names(option: Any, samples: Sequence[Sample]) -> list[Name]:
@@ -69,8 +70,9 @@ def label_codes(labels: Sample | None, what: str) -> Ints | None:
     if labels is None:
         return None
     refuse_missing(replace(labels, label=what), "Give that row a label, or leave it out")
-    codes: Ints = np.zeros(len(labels), np.intp)
-    for column in comparable(labels).host.T:
+    first, *others = comparable(labels).host.T
+    codes = dense(first)
+    for column in others:
         codes = dense(codes * len(codes) + dense(column))
     return codes
 

@@ -22,6 +22,7 @@ from meanmap.inference.two_sample.run import run_comparison
 from meanmap.kernels.custom import KernelLike, kernels_for
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Ints
+from meanmap.primitives.labels import lean_type, renumbered, tally
 
 
 def mmd_test(
@@ -81,7 +82,7 @@ def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options:
     labels = whole.select(named) if named else given_labels(by, "by", [len(whole)])
     if labels.width != 1:
         raise InputError(f"by must be one column, not {labels.width}.")
-    members = _members(labels, levels)
+    members = _members(replace(labels), levels)  # a copy, so that loaded labels are not kept
     for what in ("groups", "strata"):
         if options.get(what) is not None and not column_names(options[what], [whole]):
             options[what] = given_labels(options[what], what, [len(whole)]).take(
@@ -106,8 +107,11 @@ def _label(named: list[Name], level: Any) -> str:
 def _members(labels: Sample, levels: Sequence[Any] | None) -> dict[Any, Ints]:
     """The rows of each level."""
     codes = comparable(labels).host[:, 0]
-    order = np.argsort(codes, kind="stable")[: len(codes) - labels.gaps[0]]
-    starts = np.flatnonzero(np.diff(codes[order], prepend=-np.inf))
+    known = ~np.isnan(codes)
+    places = np.full(len(codes), -1, lean_type(len(codes)))
+    places[known] = renumbered(codes[known])
+    order = np.argsort(places, kind="stable")[labels.gaps[0] :].astype(places.dtype)
+    starts = np.append(0, np.cumsum(tally(places[known])))[:-1]
     where = f"Column {labels.names[0]!r}" if labels.label != "by" else "by"
     if levels is None and len(starts) > MOST_SAMPLES:
         raise InputError(

@@ -15,6 +15,7 @@ from meanmap.inference.nulls.permutation import Shuffles
 from meanmap.inference.rows.copies import straddling
 from meanmap.inference.rows.structure import Structure, dense
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.labels import lean_type, renumbered, tally
 
 BINS = 128
 _SINGLE_ROWS = 160
@@ -76,12 +77,12 @@ def make_bins(owners: Ints, structure: Structure, rng: np.random.Generator) -> B
         dealt = dealer.deal_cell(np.diff(edges), 1.0)
         unit_bins = np.concat([rng.permutation(each) for each in dealt])
     else:
-        unit_bins = dealer.deal_cells(unit_owners, cells, None if units is None else np.bincount(units))
-    used = np.bincount(unit_bins, minlength=len(dealer.bins)) > 0
+        unit_bins = dealer.deal_cells(unit_owners, cells, None if units is None else tally(units))
+    used = tally(unit_bins, length=len(dealer.bins)) > 0
     bin_owners, classes, families = np.array(dealer.bins)[used].T
     unit_bins = (np.cumsum(used) - 1).astype(np.int16)[unit_bins]
     labels = unit_bins if units is None else unit_bins[units]
-    return Bins(labels, bin_owners, dense(classes), families if centred else None, np.bincount(labels) * 1.0)
+    return Bins(labels, bin_owners, dense(classes), families if centred else None, tally(labels) * 1.0)
 
 
 def _units(owners: Ints, structure: Structure) -> tuple[Ints | None, Ints, Ints | None, bool]:
@@ -90,19 +91,23 @@ def _units(owners: Ints, structure: Structure) -> tuple[Ints | None, Ints, Ints 
     if units is None:
         return None, owners, strata, strata is not None
     across = straddling(units, owners)[units]
-    parts = dense(units.astype(np.int64) * (int(owners[-1]) + 1) + owners) if across.any() else units
-    row = np.empty(parts.max() + 1, np.intp)
-    row[parts] = np.arange(len(parts))
-    cells = np.zeros(len(row), np.intp) if strata is None else _make_up(parts, strata)
+    parts, samples = units, int(owners[-1]) + 1
+    if across.any():
+        parts = renumbered(units.astype(lean_type(len(units) * samples)) * samples + owners)
+    row = np.empty(parts.max() + 1, lean_type(len(parts)))
+    row[parts] = np.arange(len(parts), dtype=row.dtype)
+    across, unit_owners = across[row], owners[row]
+    cells = np.zeros(len(row), np.int8) if strata is None else _make_up(parts, strata)
     if structure.kind == "copies":
-        sizes = np.bincount(parts)
-        by_size = np.where(across[row], -1, cells * (sizes.max() + 1) + sizes)
+        del row
+        sizes = tally(parts).astype(np.int8)  # large sets of copies were broken up
+        by_size = np.where(across, -1, cells * (sizes.max() + 1) + sizes)
         # Where only one sample has copies, sets of a size would have nothing to swap with.
-        cells = by_size if _movable(by_size, owners[row], sizes) > 0.25 else np.where(across[row], -1, cells)
-        return parts, owners[row], cells, strata is not None
+        cells = by_size if _movable(by_size, unit_owners, sizes) > 0.25 else np.where(across, -1, cells)
+        return parts, unit_owners, cells, strata is not None
     # The parts of a group that lies in several samples swap only with each other.
-    cells = np.where(across[row], cells + (units[row] + 1) * (cells.max() + 1), cells)
-    return parts, owners[row], cells, bool(across.any()) or strata is not None
+    cells = np.where(across, cells + (units[row] + np.int64(1)) * (int(cells.max()) + 1), cells)
+    return parts, unit_owners, cells, bool(across.any()) or strata is not None
 
 
 def _make_up(units: Ints, strata: Ints) -> Ints:
@@ -116,7 +121,7 @@ def _make_up(units: Ints, strata: Ints) -> Ints:
 def _movable(cells: Ints, owners: Ints, sizes: Ints) -> float:
     """The least share of a sample's rows whose cell also has units of another sample."""
     shared = straddling(cells + 1, owners)[cells + 1] & (cells >= 0)
-    return float((np.bincount(owners, sizes * shared) / np.bincount(owners, sizes)).min())
+    return float((tally(owners, sizes * shared) / tally(owners, sizes)).min())
 
 
 class _Dealer:
@@ -155,13 +160,12 @@ class _Dealer:
     def deal_cells(self, owners: Ints, cells: Ints, sizes: Ints | None) -> Ints:
         """The bin of each unit."""
         unit_bins = owners.astype(np.int32)
-        cells = dense(np.append(cells, -1))[:-1]
-        shares = np.bincount(cells, sizes)
-        shares = shares / shares.sum()
+        cells = renumbered(cells) + bool(cells.min() >= 0)  # cell 0 is for units that stay
+        shares = tally(cells, sizes) / (len(cells) if sizes is None else sizes.sum())
         shares[0] = 0
         for cell in np.flatnonzero(shares >= _LARGE_CELL):
             inside = cells == cell
-            dealt = self.deal_cell(np.bincount(owners[inside], minlength=self.samples), shares[cell])
+            dealt = self.deal_cell(tally(owners[inside], length=self.samples), shares[cell])
             for owner, bins in enumerate(dealt):
                 unit_bins[inside & (owners == owner)] = self.rng.permutation(bins)
         small = np.flatnonzero(((shares > 0) & (shares < _LARGE_CELL))[cells])
