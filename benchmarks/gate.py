@@ -51,13 +51,27 @@ def copies(rng, n, change):
     return rng.permutation(np.repeat(rng.normal([change, 0], size=(n // 3, 2)), 3, axis=0))
 
 
+def awkward(rng, n, change):
+    """A normal column moves, beside heavy tails, rare flags, gaps and a long tail of categories."""
+    z = rng.normal(size=n)
+    return {
+        "moved": rng.normal(change, size=n),
+        "cauchy": rng.standard_cauchy(n),
+        "lognormal": np.exp(2 * z),
+        "flag": z > 2,
+        "mostly 0": (rng.random(n) < 0.1) * rng.exponential(size=n),
+        "gappy": np.where(z > 1.5, np.nan, z),
+        "city": np.char.add("c", rng.zipf(1.5, n).astype(str)),
+    }
+
+
 def main(runs):
     print(f"Per cent pass / fail / cannot tell, over {runs} runs\n")
     print("| Change in | Rows a side | " + " | ".join(map(str, CHANGES)) + " |")
     print("|---" * (2 + len(CHANGES)) + "|")
     rng = np.random.default_rng(0)
-    for draw in (shift, skewed, correlation, missing, shares, series, copies):
-        for n in SIZES if draw is shift else SIZES[2:]:
+    for draw in (shift, skewed, correlation, missing, shares, series, copies, awkward):
+        for n in SIZES if draw is shift else SIZES[:3] if draw is awkward else SIZES[2:]:
             cells = []
             for change in CHANGES:
                 seen = Counter(mm.gate(draw(rng, n, 0), draw(rng, n, change)).verdict for _ in range(runs))

@@ -50,9 +50,11 @@ def read_inputs(
             notes.append(f"Left out column {listing(lone)}: a saved index that not every file has.")
             excluded.update(lone)
         wanted = needed | {name for each in opened for name in chosen or each.names if others} - excluded
+        # A file that lacks every wanted column is still read, so that the gate can fail it.
+        present = [[name for name in each.names if name in wanted] for each in opened]
         samples = [
-            read_columns(each, [name for name in each.names if name in wanted], options, notes)
-            for each in opened
+            read_columns(each, names or each.names[: any(present)], options, notes)
+            for each, names in zip(opened, present, strict=True)
         ]
     named = [_as_read(names, samples) for names in named]
     columns = (

@@ -85,20 +85,18 @@ def screen(file: str, target: str, request: Request) -> None:
     inputs = read_inputs([file], request, [[target]])
     if len(inputs.variables[0]) != 1:
         raise InputError(f"--target takes one column, not {target!r}.")
+    options: dict[str, Any] = request.run_options() | {"rows": request.rows}
     with showing_progress(progress_bar):
-        result = mm.screen(
-            inputs.samples[0], inputs.variables[0][0], columns=inputs.columns, **request.run_options()
-        )
+        result = mm.screen(inputs.samples[0], inputs.variables[0][0], columns=inputs.columns, **options)
         _show(result, inputs, request)
 
 
 def gate(reference: str, new: str, tolerance: float, request: Request) -> int:
     """The exit status."""
     inputs = read_inputs([reference, new], request)
+    options: dict[str, Any] = request.run_options() | {"rows": request.rows, "groups": inputs.groups}
     with showing_progress(progress_bar):
-        result = mm.gate(
-            *inputs.samples, tolerance=tolerance, columns=inputs.columns, **request.run_options()
-        )
+        result = mm.gate(*inputs.samples, tolerance=tolerance, columns=inputs.columns, **options)
         _show(result, inputs, request)
     return _GATE_STATUS[result.verdict]
 

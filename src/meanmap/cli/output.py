@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from meanmap.errors import InputError
+from meanmap.rkhs.display.presentable import check_plot_extra
 
 _FLAGS = {
     "n_resamples": "--resamples",
@@ -104,6 +105,7 @@ def check_report(report: str | None, inputs: Sequence[str]) -> None:
     if Path(report).suffix.lower() not in (".html", ".htm"):
         # A forgotten name would otherwise turn the next file on the line into the report.
         raise InputError(f"--report writes a web page, so its name must end in .html, unlike {report}.")
+    check_plot_extra(report=True)
 
 
 def _is_same_file(report: str, path: str) -> bool:

@@ -67,9 +67,15 @@ def _families() -> list[str]:
     return ["DejaVu Sans", *(name for name in _WIDER_FONTS if name in installed), "sans-serif"]
 
 
-def literal(size: float = 9.5) -> dict[str, Any]:
+def literal(size: float = 9.5, colour: str = INK) -> dict[str, Any]:
     """The properties of text that is never read as a formula."""
-    return {"parse_math": False, "usetex": False, "fontfamily": _families(), "fontsize": size, "color": INK}
+    return {
+        "parse_math": False,
+        "usetex": False,
+        "fontfamily": _families(),
+        "fontsize": size,
+        "color": colour,
+    }
 
 
 def prepare(axes: Axes, title: str) -> None:
@@ -88,10 +94,10 @@ def name_places(axis: Axis, labels: Sequence[str]) -> None:
     """One label at each of 0, 1, 2, ..."""
     across = axis.axis_name == "x"  # type: ignore[attr-defined]
     slanted = across and max(map(len, labels), default=0) * len(labels) > 44
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    shown = [shortened(label, 16 if slanted else 28) for label in labels]
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    shown = [shortened(label, 16 if slanted else 32) for label in labels]
     axis.set_ticks(range(len(labels)), shown, **literal(SMALL), **slant)
-    axis.set_tick_params(length=0)
+    axis.set_tick_params(length=0, pad=6)
 
 
 def show_variable(axis: Axis, variable: Variable) -> None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Values: TypeAlias = NDArray[np.float64]
+Values: TypeAlias = NDArray[np.floating[Any]]
 Tone: TypeAlias = Literal["found", "quiet", "pass", "fail", "cannot tell"]
 
 MOST_SETS = 7
@@ -61,6 +61,7 @@ class Sets:
     """The sample, or the stratum, of each row."""
 
     labels: tuple[str, ...]
+    """Without labels there is no legend."""
     members: NDArray[np.intp]
 
 

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
 from meanmap.report.canvas import (
     COLOURS,
@@ -25,7 +24,6 @@ from meanmap.report.canvas import (
 from meanmap.report.charts import Distributions, FunctionChart, Scatter, Values, Variable
 from meanmap.report.words import percent, shortened
 
-_MOST_DOTS = 3000
 _FIELD = LinearSegmentedColormap.from_list("witness", ["#f5cf8f", "#ffffff", "#a3cbe5"])
 
 
@@ -61,7 +59,7 @@ def draw_distributions(axes: Axes, chart: Distributions) -> None:
             name_places(along, variable.levels)
             axes.invert_yaxis()
         name_axis(share, "share of rows")
-        share.set_major_formatter(PercentFormatter(1))
+        share.set_major_formatter(lambda value, _: f"{100 * value:.3g}%")
     if chart.witness is not None and variable.levels is None:
         entries.append((_draw_witness(axes, *chart.witness, variable.period), "witness"))
     add_legend(axes, entries)
@@ -106,7 +104,7 @@ def draw_scatter(axes: Axes, chart: Scatter) -> None:
         if top := float(abs(heights).max()):
             axes.contourf(across, up, heights.T, np.linspace(-top, top, 12), cmap=_FIELD)
     # In a random order, so that no sample lies on top of the others.
-    rows = rng.permutation(len(chart.x.values))[:_MOST_DOTS]
+    rows = rng.permutation(len(chart.x.values))
     x, y = (_spread_out(variable, rng)[rows] for variable in (chart.x, chart.y))
     plain = COLOURS[0] if chart.witness is None else INK
     colours = plain if chart.sets is None else np.array(COLOURS)[chart.sets.members[rows]].tolist()

@@ -45,14 +45,14 @@ def draw_null(axes: Axes, chart: NullChart) -> None:
         right, arrow = high + 0.5 * width, {"arrowstyle": "-|>", "color": RED, "linewidth": 2}
         axes.annotate("", (1, 0.5), (0.78, 0.5), xycoords="axes fraction", arrowprops=arrow)
         words = f"observed\n{number(chart.observed)}"
-        axes.text(0.99, 0.54, words, ha="right", transform=axes.transAxes, **literal() | {"color": RED})
+        axes.text(0.99, 0.54, words, ha="right", transform=axes.transAxes, **literal(colour=RED))
     else:
         right = max(high, chart.observed) + 0.1 * width
         entries.append(
             (axes.axvline(chart.observed, color=RED, linewidth=2), f"observed, {number(chart.observed)}")
         )
     axes.set(xlim=(min(low, chart.observed) - 0.1 * width, right), ylim=(0, None), yticks=[])
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.spines["left"].set_visible(False)
     name_axis(axes.xaxis, chart.label)
     add_legend(axes, entries)
@@ -109,7 +109,7 @@ def draw_spectrum(axes: Axes, chart: SpectrumChart) -> None:
         axes.bar(chart.places, chart.contributions, 0.7, color=COLOURS[0])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
-        axes.fill_between(chart.places, chart.contributions, color=COLOURS[0], alpha=0.75, linewidth=0)
+        axes.fill_between(chart.places, chart.contributions, color=COLOURS[0], alpha=0.6, linewidth=0)
         axes.set_xlim(0, chart.places[-1])
     weights = chart.weights / (chart.weights.max() or 1.0) * top
     (line,) = axes.plot(chart.places, weights, color=GREY, linestyle="--", marker="." * chart.discrete)

@@ -27,7 +27,8 @@ _PAINTERS: dict[type[Chart], Callable[[Any, Any], None]] = {
 def figure_of(panels: Sequence[Chart]) -> Plot:
     across = 2 if len(panels) == 4 else min(len(panels), 3)
     down, (width, height) = -(-len(panels) // across), PANEL_INCHES
-    figure = Plot(figsize=(across * width, down * height), layout="constrained", facecolor="white")
+    figure = Plot(figsize=(across * width, down * height), facecolor="white")
+    figure.set_layout_engine("constrained", w_pad=0.11, h_pad=0.07)
     cells = figure.add_gridspec(down, across)
     for index, chart in enumerate(panels):
         round_ = isinstance(chart, charts.Distributions | charts.FunctionChart) and chart.variable.period
@@ -42,5 +43,5 @@ def svg_of(chart: Chart) -> bytes:
     """Text is left to the browser, which has fonts for every script."""
     picture = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "meanmap", "svg.image_inline": True}):
-        figure_of([chart]).savefig(picture, format="svg", dpi=160, metadata={"Date": None})
+        figure_of([chart]).savefig(picture, format="svg", dpi=130, metadata={"Date": None})
     return picture.getvalue()

@@ -14,7 +14,7 @@ from meanmap.report.figure import svg_of
 from meanmap.report.summaries import Summary, Table
 from meanmap.report.words import printable
 
-OPEN_ROWS, MOST_ROWS = 15, 2000
+OPEN_ROWS, MOST_ROWS = 10, 2000
 """A table shows so many rows at once, and so many on request."""
 
 
@@ -42,7 +42,7 @@ def _shown(value: object) -> object:
 
 
 def write_whole(path: Path, text: str) -> None:
-    """A reader finds the old file or the new one, never a part. A link at `path` is replaced, not followed."""
+    """A reader finds the old file or the new one, never a part. A link is replaced, not followed."""
     draft = path.with_name(f".meanmap-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("x", encoding="utf-8") as file:

@@ -58,13 +58,13 @@ def summary_of_test(result: Record) -> Summary:
                 column_label(column["name"]),
                 number(column["pvalue"], 2),
                 _with_interval(column["effect"], column.get("interval")),
-                change(column) if two_sample else column["variable"],
+                _described(column) if two_sample else column["variable"],
             )
             for column in columns
         ),
         "An effect of 0.2 is like a shift of 0.2 spreads. Its 95% interval is in brackets."
         if two_sample
-        else "The effect is about the largest correlation of a function of the column with the other variable.",
+        else "The effect is about the largest correlation of a function of a column with the other variable.",
         tuple("found" if found and column["pvalue"] <= _ALPHA else "quiet" for column in columns),
     )
     draws = f", {result['n_resamples']:,} draws" if result["n_resamples"] else ""
@@ -78,6 +78,15 @@ def summary_of_test(result: Record) -> Summary:
     tone: Tone = "found" if found else "cannot tell" if result["verdict"] == "cannot tell" else "quiet"
     lines, notes = tuple(figures(result)), tuple(all_notes(result))
     return Summary(headline(result), tone, lines, table if columns else None, notes, settings)
+
+
+def _described(column: Record) -> str:
+    """Without evidence of a change, the aspect in which it looks largest is only noise."""
+    return change(
+        {**column, "aspect": "centre"}
+        if column["pvalue"] > _ALPHA and column["aspect"] == "shape"
+        else column
+    )
 
 
 def _with_interval(value: float | None, interval: list[float | None] | None) -> str:

@@ -35,11 +35,17 @@ def series(items: list[str]) -> str:
 
 
 def shortened(text: object, most: int) -> str:
-    """Printable, and with its middle cut out if it is wider than `most` letters. Long names differ at an end."""
+    """Printable, and at most `most` letters wide. The middle goes, since long names differ at an end."""
     shown = printable(text).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
-    width = sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in shown)
-    kept = max(most * len(shown) // max(width, 1) - 1, 3)
+    width = sum(map(_width, shown))
+    kept = max(int(most * len(shown) / max(width, 1)) - 1, 3)
     return shown if width <= most else f"{shown[: kept - kept // 3]}…{shown[-(kept // 3) :]}"
+
+
+def _width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF" or letter in "MW@%":
+        return 1.8
+    return 1.5 if letter in "mw" else 1.2 if letter.isupper() else 0.9
 
 
 def moment(seconds: float, *, by_day: bool = False) -> str:

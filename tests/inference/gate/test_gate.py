@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 from scipy.stats import wasserstein_distance
 
 import meanmap as mm
+from benchmarks.gate import awkward
 from meanmap.data.door import as_sample
 from meanmap.errors import InputError, InputTypeError
 from tests.shared import data_file
@@ -192,6 +193,12 @@ def test_at_the_tolerance_wrong_verdicts_are_rare(rng):
     )
     assert verdicts["pass"] <= 14  # 5% and 2.5 standard errors
     assert verdicts["fail"] <= 14
+
+
+@pytest.mark.parametrize("sizes", [(30, 30), (1000, 20)])
+def test_few_awkward_rows_do_not_fail_by_chance(sizes, rng):
+    verdicts = [mm.gate(*(awkward(rng, n, 0) for n in sizes), 0.05).verdict for _ in range(60)]
+    assert verdicts.count("fail") <= 7  # 5% and 2.5 standard errors
 
 
 def test_copies_widen_the_bounds(rng):

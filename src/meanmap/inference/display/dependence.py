@@ -11,13 +11,17 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.inference.display.evidence import column_ranking, null_chart
+from meanmap.inference.facets.geometry import at_rung
+from meanmap.inference.facets.kernels import FacetKernel
 from meanmap.inference.independence.conditional import Conditioning
 from meanmap.inference.independence.inputs import Paired
+from meanmap.kernels import Automatic, Kernel
 from meanmap.primitives.arrays import Ints
 from meanmap.report.charts import MOST_SETS, Chart, Scatter, Sets, Variable
-from meanmap.rkhs.constrained import coco
+from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.display.functions import PAIRED_ROWS, pair_charts
 from meanmap.rkhs.display.variables import drawable, own_variable, rows_at, shown_rows, some_rows
+from meanmap.rkhs.operator import Operator, outer
 
 if TYPE_CHECKING:
     from meanmap.inference.results import TestResult
@@ -31,19 +35,24 @@ def dependence_charts(result: TestResult) -> list[Chart]:
     rows = some_rows(len(paired), PAIRED_ROWS)
     tables = [table.take(rows).on_host() for table in paired.tables[: len(result.labels)]]
     leading = [_leading(result, table, index) for index, table in enumerate(tables)]
-    strata, source = _strata(paired, rows), shown_rows(len(rows), len(paired))
+    strata, source = paired.structure.strata, shown_rows(len(rows), len(paired))
     planes = [
-        Scatter(f"{y.label} against {x.label}", x, y, strata, caption=f"A dot is a row.{source}")
+        Scatter(f"{y.label} against {x.label}", x, y, caption=f"A dot is a row.{source}")
         for x, y in combinations([each for each in leading if each][:3], 2)
     ]
     functions: list[Chart] = []
     if isinstance(study, Conditioning):
         functions = [_residuals(study, rows, result.labels)]
-    elif len(tables) == 2 and paired.structure.strata is None:
-        # Within strata, functions of the pooled rows would show the very relation that the test takes out.
-        planes = [_on_witness(plane, result, tables) for plane in planes]
-        found = coco(tables[0], tables[1], tuple(result.view_kernel))
-        functions = pair_charts(found.f[0], found.g[0], tables[0], tables[1])
+    elif strata is not None:
+        # Functions of the pooled rows would show the very relation that the test takes out.
+        planes = [_in_strata(plane, strata[rows], result.given) for plane in planes]
+    elif len(tables) == 2:
+        kernels = tuple(map(_drawn_kernel, result.view_kernel, result.kernel))
+        covariance = cross_covariance(tables[0], tables[1], kernels)
+        (f,), _, (g,) = covariance.svd(1)
+        witness = outer(f, g) if result.test == "coco" else covariance
+        planes = [_on_witness(plane, witness, tables) for plane in planes]
+        functions = pair_charts(f, g, tables[0], tables[1])
     return [*planes, *functions, *column_ranking(result), null_chart(result)]
 
 
@@ -60,21 +69,25 @@ def _leading(result: TestResult, table: Sample, index: int) -> Variable | None:
     return own_variable(table, min(columns, key=place), kernel) if columns else None
 
 
-def _strata(paired: Paired, rows: Ints) -> Sets | None:
-    strata = paired.structure.strata
-    if strata is None or strata.max() >= MOST_SETS:
-        return None
-    return Sets(tuple(f"stratum {i + 1}" for i in range(strata.max() + 1)), strata[rows].astype(np.intp))
+def _in_strata(plane: Scatter, strata: Ints, given: str | None) -> Scatter:
+    if strata.max() >= MOST_SETS:
+        return replace(plane, caption=f"{plane.caption} The test compares rows only within their strata.")
+    title = f"{plane.title}, coloured by {given or 'stratum'}"
+    caption = f"{plane.caption} The test looks only within each colour."
+    return replace(plane, title=title, sets=Sets((), strata.astype(np.intp)), caption=caption)
 
 
-def _on_witness(plane: Scatter, result: TestResult, tables: Sequence[Sample]) -> Scatter:
+def _drawn_kernel(view: Kernel, base: Kernel) -> Kernel:
+    """Whitened features make a test sharp, but their functions are wild wherever rows are few."""
+    return at_rung(base, 2) if isinstance(view, FacetKernel) and isinstance(base, Automatic) else view
+
+
+def _on_witness(plane: Scatter, witness: Operator, tables: Sequence[Sample]) -> Scatter:
     if any(table.width > 1 or table.levels for table in tables):
         return plane
     across, up = plane.x.grid(_GRID), plane.y.grid(_GRID)
-    heights = result.witness(rows_at(tables[0], across), rows_at(tables[1], up))
-    ground = (
-        " The ground is the witness: blue where values meet more often than chance, and orange where less."
-    )
+    heights = witness(rows_at(tables[0], across), rows_at(tables[1], up))
+    ground = " The ground is blue where values meet more often than by chance, and orange where less."
     return replace(plane, witness=(across, up, heights), caption=plane.caption + ground)
 
 
@@ -85,5 +98,5 @@ def _residuals(study: Conditioning, rows: Ints, labels: Sequence[str]) -> Scatte
         "What the conditions leave unexplained",
         Variable(f"f({labels[0]}), less its prediction", x[rows] @ left[:, 0]),
         Variable(f"g({labels[1]}), less its prediction", y[rows] @ right[0]),
-        caption="The two functions whose residuals covary most. With no direct link, this is a shapeless cloud.",
+        caption="The functions whose residuals covary most. With no direct link, this cloud has no slope.",
     )

@@ -11,7 +11,7 @@ from meanmap.inference.display.evidence import column_ranking, null_chart
 from meanmap.inference.display.sides import Sides
 from meanmap.inference.two_sample.comparison import Comparison
 from meanmap.kernels.custom import Precomputed
-from meanmap.primitives.arrays import Floats, Ints, to_numpy
+from meanmap.primitives.arrays import Floats, Ints
 from meanmap.report.charts import Chart, Distributions, Variable
 from meanmap.report.summaries import Table
 from meanmap.rkhs.display.functions import part_charts
@@ -39,7 +39,7 @@ def difference_charts(result: TestResult, columns: int) -> list[Chart]:
     elif read.width == 2 and numeric:
         seen, first = (), _on_plane(sides, witness, read)
     else:
-        scores = Variable("the witness at each row", _scores(witness, study, sides.rows, chosen))
+        scores = Variable("the witness at each row", _scores(witness, study, sides, chosen))
         title = "How far the witness tells the samples apart"
         seen, first = (), Distributions(title, scores, sides.sets, caption=reading + sides.source)
     parts = part_charts(result.kernel, sides.rows, sides.contrast, sides.pair, "difference in mean use")
@@ -81,14 +81,10 @@ def _on_plane(sides: Sides, witness: Function, read: Sample) -> Chart:
     )
 
 
-def _scores(witness: Function, study: Comparison, rows: Sample, chosen: Ints) -> Floats:
-    return np.asarray(witness(rows)) if study.features else held_out(witness, rows, witness.weights[chosen])
-
-
-def held_out(witness: Function, rows: Sample, weights: Floats) -> Floats:
-    """The witness at rows that it is made of, less each row's own term, which would tell any samples apart."""
-    own = to_numpy(witness.kernel.points(witness.kernel.reads(rows)).diagonal())
-    return np.asarray(witness(rows) - weights * own)
+def _scores(witness: Function, study: Comparison, sides: Sides, chosen: Ints) -> Floats:
+    if study.features is not None:
+        return np.asarray(witness(sides.rows))
+    return sides.held_out(witness, witness.weights[chosen])
 
 
 def typical_rows(result: TestResult) -> list[Table]:
@@ -100,4 +96,4 @@ def typical_rows(result: TestResult) -> list[Table]:
     sides, chosen = _sides(result, study)
     read = result.witness.kernel.reads(sides.rows).names
     leading: list[Name] = [*(read if len(read) <= 2 else ()), *result.columns]
-    return sides.typical(_scores(result.witness, study, sides.rows, chosen), leading)
+    return sides.typical(_scores(result.witness, study, sides, chosen), leading)

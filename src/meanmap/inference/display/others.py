@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from meanmap.data.pooling import pool
-from meanmap.inference.display.differences import held_out
 from meanmap.inference.display.evidence import RANKED, ranked_title
 from meanmap.inference.display.sides import Sides
 from meanmap.kernels.automatic import Automatic
 from meanmap.report.charts import Chart, Entry, PowerChart, Ranked, Scatter, Tone
-from meanmap.report.gate_text import column_label, standing, subject
+from meanmap.report.gate_text import column_label, standing
 from meanmap.report.summaries import STANDINGS, Table
+from meanmap.report.words import shortened
 from meanmap.rkhs.display.functions import PAIRED_ROWS
 from meanmap.rkhs.display.variables import drawable, own_variable, shown_rows, some_rows, variable_of
 from meanmap.rkhs.function import Function
 
 if TYPE_CHECKING:
+    from meanmap.inference.gate.checks import Check
     from meanmap.inference.gate.result import GateResult
     from meanmap.inference.power import SampleSize
     from meanmap.inference.screening.result import Screening
@@ -32,7 +33,7 @@ def gate_charts(gate: GateResult, columns: int) -> list[Chart]:
     checks = gate.to_dict()["checks"][:RANKED]
     entries = tuple(
         Entry(
-            subject(record) + _REMARKS.get(check.aspect, ""),
+            _short_subject(check),
             check.change,
             cast(Tone, standing(record, gate.tolerance)),
             (check.low, check.high),
@@ -45,7 +46,7 @@ def gate_charts(gate: GateResult, columns: int) -> list[Chart]:
         entries,
         cast(dict[Tone, str], STANDINGS),
         gate.tolerance,
-        caption="The gate passes if every bar ends left of the tolerance, and fails if one starts right of it.",
+        caption="It passes if every bar ends left of the tolerance, and fails if one starts right of it.",
     )
     sides = _gate_sides(gate)
     axes = {sides.rows.names[j] for j in drawable(sides.rows)}
@@ -55,6 +56,11 @@ def gate_charts(gate: GateResult, columns: int) -> list[Chart]:
         for names in list(leading)[: columns | 1]
     ]
     return [ranking, *own]
+
+
+def _short_subject(check: Check) -> str:
+    names = [shortened(column_label(name), 35 // len(check.columns) - 3) for name in check.columns]
+    return " × ".join(names) + _REMARKS.get(check.aspect, "")
 
 
 def _gate_sides(gate: GateResult) -> Sides:
@@ -70,7 +76,7 @@ def gate_rows(gate: GateResult) -> list[Table]:
     rows = sides.rows.select(gate.checks[0].columns)
     witness = Function(Automatic().adapt(rows), rows, sides.contrast)
     leading = [name for check in gate.checks for name in check.columns]
-    return sides.typical(held_out(witness, rows, sides.contrast), leading)
+    return sides.typical(sides.held_out(witness, sides.contrast), leading)
 
 
 def screen_charts(screening: Screening, columns: int) -> list[Chart]:

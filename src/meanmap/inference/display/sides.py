@@ -9,12 +9,13 @@ import numpy as np
 
 from meanmap.data.sample import Name, Sample
 from meanmap.kernels.base import Kernel
-from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.arrays import Floats, Ints, to_numpy
 from meanmap.report.charts import MOST_SETS, Distributions, Scatter, Sets, Variable
 from meanmap.report.gate_text import column_label
 from meanmap.report.summaries import Table
 from meanmap.report.words import moment, shortened
 from meanmap.rkhs.display.variables import cell_text, shown_rows, variable_of
+from meanmap.rkhs.function import Function
 
 _TYPICAL_ROWS, _TYPICAL_COLUMNS = 5, 16
 
@@ -43,7 +44,7 @@ class Sides:
     def contrast(self) -> Floats:
         """Weights that take the mean of the rest from that of the first sample."""
         first = self.owners == 0
-        return np.where(first, 1 / first.sum(), -1 / (~first).sum())
+        return np.asarray(np.where(first, 1 / first.sum(), -1 / (~first).sum()))
 
     @property
     def source(self) -> str:
@@ -54,14 +55,27 @@ class Sides:
 
     def distributions(self, name: Name) -> Distributions:
         variable = self.variable(name)
-        caption = f"The share of each side's rows, by {variable.label}.{self.source}"
-        return Distributions(variable.label, variable, self.sets, caption=caption)
+        caption = f"Each bar is a share of its own side's rows.{self.source}"
+        return Distributions(f"Each side, by {variable.label}", variable, self.sets, caption=caption)
 
     def plane(self, across: Name, up: Name) -> Scatter:
         x, y = self.variable(across), self.variable(up)
         return Scatter(
             f"{y.label} against {x.label}", x, y, self.sets, caption=f"A dot is a row.{self.source}"
         )
+
+    def held_out(self, witness: Function, weights: Floats) -> Floats:
+        """The witness at rows that it holds with these weights, each as if it had been left out.
+
+        A row's likeness to itself would tell any two samples apart.
+        """
+        kernel = witness.kernel
+        excess = to_numpy(kernel.points(kernel.reads(self.rows)).diagonal()).astype(np.float64)
+        for side in map(np.flatnonzero, (self.owners == 0, self.owners > 0)):
+            rows, count = self.rows.take(side), len(side)
+            mean = Function(kernel, rows, np.full(count, 1 / count))(rows)
+            excess[side] = (excess[side] - mean) * count / max(count - 1, 1)
+        return np.asarray(witness(self.rows) - weights * excess)
 
     def typical(self, scores: Floats, leading: Sequence[Name]) -> list[Table]:
         """The distinct rows with the highest score in the first sample, and the lowest in the rest."""

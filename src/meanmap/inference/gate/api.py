@@ -19,6 +19,8 @@ from meanmap.inference.rows.structure import column_names
 from meanmap.inference.two_sample.inputs import ColumnChoice, _listed, pooled_samples
 from meanmap.kernels.automatic import Automatic
 
+_PASSING_RELATIONS = 3
+
 
 def gate(
     reference: Any,
@@ -63,7 +65,7 @@ def gate(
                 return result
             raise
         lots = Lots.of(pooled, options.stream("lots"))
-        checks, notes = _measure(lots, before)
+        checks, notes = _measure(lots, before, tolerance)
     checks.sort(key=lambda check: (check.low <= tolerance, check.high <= tolerance, -check.change))
     return replace(
         result,
@@ -74,7 +76,7 @@ def gate(
     )
 
 
-def _measure(lots: Lots, reference: Sample) -> tuple[list[Check], list[str]]:
+def _measure(lots: Lots, reference: Sample, tolerance: float) -> tuple[list[Check], list[str]]:
     rows = lots.rows
     # Half the risk of a wrong fail goes to the relations, and the rest to the checks of single columns.
     risk = RISK / 2 / (rows.width + len(rows.levels) + int((rows.gaps > 0).sum()))
@@ -87,4 +89,6 @@ def _measure(lots: Lots, reference: Sample) -> tuple[list[Check], list[str]]:
     for j, table in counts.items():
         checks += category_checks(rows.names[j], rows.levels[j], table, risk)
     relations, notes = relation_checks(Features.of(lots, numbers, codes, counts), lots, RISK / 2)
-    return checks + relations, notes
+    # Of the many relations that pass, a few show how close they came.
+    closest = sorted(relations, key=lambda check: -check.high)[:_PASSING_RELATIONS] + relations[:1]
+    return checks + [check for check in relations if check.high > tolerance or check in closest], notes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -82,20 +82,15 @@ class Lots:
 
     def map(self, function: Callable[[Page], Result], row_work: float) -> Iterator[tuple[int, Result]]:
         """One pass over all rows: each page's sample, and `function` of the page."""
-
-        def on_page(rows: list[Sample], extra: tuple[int, Ints]) -> tuple[int, Result]:
-            owner, labels = extra
-            columns = np.ascontiguousarray(rows[0].host[np.argsort(labels, kind="stable")].T)
-            edges = np.append(0, np.cumsum(np.bincount(labels, minlength=self.count)))
-            return owner, function(Page(owner, columns, edges))
-
         pages = [
             (slice(start + cut.start, start + cut.stop), owner)
             for owner, (start, size) in enumerate(zip((0, self.sizes[0]), self.sizes, strict=True))
             for cut in stripes(size, min(page_rows(len(self.rows), self.rows.width), 4096))
         ]
         tasks = [(cut, (owner, self.labels[cut])) for cut, owner in pages]
-        return map_pages(on_page, [self.rows], tasks, len(self.rows) * row_work)
+        return map_pages(
+            partial(_on_page, function, self.count), [self.rows], tasks, len(self.rows) * row_work
+        )
 
     def total(self, function: Callable[[Page], Floats], row_work: float) -> Floats:
         """The sum of `function` over the pages of each sample, along a new first axis."""
@@ -106,6 +101,15 @@ class Lots:
             else:
                 totals.append(part)
         return np.stack(totals)
+
+
+def _on_page(
+    function: Callable[[Page], Result], lots: int, rows: list[Sample], extra: tuple[int, Ints]
+) -> tuple[int, Result]:
+    owner, labels = extra
+    columns = np.ascontiguousarray(rows[0].host[np.argsort(labels, kind="stable")].T)
+    edges = np.append(0, np.cumsum(np.bincount(labels, minlength=lots)))
+    return owner, function(Page(owner, columns, edges))
 
 
 def _dealt(size: int, count: int, rng: np.random.Generator) -> Ints:

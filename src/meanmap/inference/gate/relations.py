@@ -23,6 +23,7 @@ VALUE, FOLD, GAP, LEVEL, PRODUCT = range(5)
 MOST_FEATURES = 2048
 _FOLDED_COLUMNS, _MULTIPLIED_COLUMNS, _OWN_LEVELS = 256, 16, 64
 _EXAMINED_PAIRS = 512
+_LEAST_ROWS = 5
 _HELD = 3.0
 _FULL_DEVIATION = 0.6
 """A feature whose mean absolute deviation is less than this is about few rows, and counts for less."""
@@ -51,7 +52,7 @@ class Features:
         for j, table in counts.items():
             held = table[:, :-1].sum(axis=2).min(axis=0)
             commonest = np.argsort(-held, kind="stable")[:_OWN_LEVELS]
-            listed += [(LEVEL, j, j, level) for level in commonest.tolist() if held[level]]
+            listed += [(LEVEL, j, j, level) for level in commonest.tolist() if held[level] >= _LEAST_ROWS]
         if lots.rows.width > 2 and len(varied) <= _MULTIPLIED_COLUMNS:
             listed += [(PRODUCT, a, b, 0) for a in varied for b in varied if a < b]
         return cls(numbers, codes, *np.array(listed, np.intp).reshape(-1, 4).T)
@@ -117,8 +118,7 @@ def relation_checks(features: Features, lots: Lots, fail_risk: float) -> tuple[l
     parts = np.split(errors, np.cumsum([len(run) for run in runs])[:-1])
     checks = []
     for run, partner, part in zip(runs, partners, parts, strict=True):
-        least = floor * float(scale[run, partner].max())
-        bounds = length_bounds(gaps[run, partner], part, least, fail_risk / searched)
+        bounds = length_bounds(gaps[run, partner], part, floor, fail_risk / searched)
         involved = sorted({features.first[run[0]], features.first[partner], features.second[partner]})
         before, after = correlations[:, run[0], partner].tolist()
         plain = features.kind[run[0]] == features.kind[partner] == VALUE
@@ -179,7 +179,10 @@ def _angle_errors(
     totals = lots.total(sums, 3 * len(left) + 10 * len(used))
     errors = means_and_errors(totals[:, :-1], totals[:, -1:])[1]
     errors /= np.sqrt(np.maximum(1 - r**2, 1 / min(lots.sizes)))[:, :, None]
-    return np.asarray(errors[1] - errors[0])
+    # A sample that happens to lack the rows which sway r also understates its error. The other one shows it.
+    variances, sizes = (errors**2).sum(axis=2), np.array(lots.sizes)[:, None]
+    worst = (variances * sizes).max(axis=0) * (1 / sizes).sum()
+    return np.asarray((errors[1] - errors[0]) * np.sqrt(worst / (variances.sum(axis=0) + 1e-300))[:, None])
 
 
 def _merged(checks: list[Check]) -> list[Check]:

@@ -39,10 +39,10 @@ def level_counts(lots: Lots, codes: dict[int, Ints]) -> dict[int, Ints]:
     tables: dict[int, Ints] = {j: np.zeros((2, len(own), widths[j]), np.int64) for j, own in codes.items()}
 
     def cells(page: Page) -> dict[int, Ints]:
-        lot = np.repeat(np.arange(lots.count), np.diff(page.edges))
+        count = len(page.edges) - 1
+        lot = np.repeat(np.arange(count), np.diff(page.edges))
         return {
-            j: coded(page.columns[j], own) * widths[j] + lot * widths[j] // lots.count
-            for j, own in codes.items()
+            j: coded(page.columns[j], own) * widths[j] + lot * widths[j] // count for j, own in codes.items()
         }
 
     for owner, found in lots.map(cells, 10 * len(codes)) if codes else ():

@@ -43,7 +43,6 @@ def pair_charts(f: Function, g: Function, x: Sample, y: Sample) -> list[Chart]:
 
 def _function_chart(function: Function, sample: Sample, score: Variable) -> Chart | None:
     kernel, read = function.kernel, function.kernel.reads(sample)
-    title = f"{score.label}: the pattern in {sample.label}"
     caption = "One of the two smooth functions, one of each variable, that covary most."
     if not (columns := drawable(read, kernel)):
         weights = (score.values - score.values.mean()) / len(read)
@@ -51,6 +50,7 @@ def _function_chart(function: Function, sample: Sample, score: Variable) -> Char
         return next(iter(part_charts(kernel, read, weights, sides, f"covariance with {score.label}")), None)
     j = max(columns, key=lambda j: _explained(read.host[:, j], score.values))
     variable = own_variable(sample, sample.position(read.names[j]), kernel)
+    title = f"The pattern in {sample.label if read.width > 1 else variable.label}"
     if read.width > 1:
         return Scatter(title, variable, score, caption=f"{caption} Of its columns, it follows this one best.")
     places = variable.grid(200)

@@ -27,7 +27,7 @@ def check_plot_extra(*, report: bool) -> None:
     for library in ("matplotlib", "jinja2")[: 1 + report]:
         if find_spec(library) is None:
             raise MissingExtraError(
-                f'{"A report" if report else "A plot"} needs {library}. In a clone of meanmap, run: pip install ".[plot]"'
+                f'Plots and reports need {library}. In a clone of meanmap, run: pip install ".[plot]"'
             )
 
 
@@ -62,7 +62,7 @@ class Presentable(ABC):
         return figure_of(charts)
 
     def report(self, path: str | os.PathLike[str], command: str | None = None) -> None:
-        """Write one self-contained web page, whole or not at all. It shows `command` as the way to repeat it."""
+        """Write one self-contained web page, whole or not at all. `command` is the way to repeat it."""
         target = Path(path)
         if target.suffix.lower() not in (".html", ".htm"):
             # So that a slip cannot replace a file of data.

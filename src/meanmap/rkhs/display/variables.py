@@ -40,7 +40,7 @@ def variable_of(
 ) -> Variable:
     """With `members`, the sample of each row, the categories that are shown are those that differ most."""
     name, values = sample.names[j], sample.host[:, j]
-    label = column_label(name)
+    label = "value" if sample.width == 1 and name == 0 else column_label(name)
     if j in sample.levels:
         return _categories(label, values, sample.levels[j].tolist(), members)
     period = 360.0 if sample.kind(j) == "angle" else None

@@ -1,0 +1,98 @@
+import base64
+import os
+import re
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import meanmap as mm
+
+MARKUP = '"><script>document.title = "run"</script>{{ 7 * 7 }}'
+
+
+@pytest.fixture(scope="module")
+def result():
+    rng = np.random.default_rng(0)
+    side = np.repeat([0, 1], 100)
+    columns = {
+        MARKUP: rng.normal(side),
+        "温度 $x$ \x07\uffff": np.where(rng.random(200) < side / 2, MARKUP, "b"),
+    }
+    columns |= {"w" * 300: rng.normal(2 * side)} | {f"c{i}": rng.normal(size=200) for i in range(16)}
+    return mm.compare(pd.DataFrame(columns), np.where(side, "<u>after", "before"), rng=0)
+
+
+@pytest.fixture(scope="module")
+def page(result, tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    result.report(path, command=f"meanmap compare '{MARKUP}' \udcff")
+    return path
+
+
+def test_the_page_is_whole_and_alone(page):
+    html = page.read_text()
+    assert os.listdir(page.parent) == ["report.html"]
+    assert re.findall("<h2>(.*?)<", html) == [
+        "Columns",
+        "Plots",
+        "Most typical rows",
+        "Decisions",
+        "To repeat it",
+    ]
+    assert all(link.startswith("data:") for link in re.findall('(?:src|href)="([^"]*)', html))
+    assert not re.search("<script|<u>|\x07", html)
+    pictures = [ElementTree.fromstring(base64.b64decode(each)) for each in re.findall('base64,([^"]*)', html)]
+    assert len(pictures) >= 4
+    assert any("温度 $x$" in text for picture in pictures for text in picture.itertext())
+
+
+def test_a_failed_write_leaves_the_old_page(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    (path := tmp_path / "old.html").write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        mm.gate({"a": [1, 2]}, {"b": [1, 2]}).report(path)
+    assert (os.listdir(tmp_path), path.read_text()) == (["old.html"], "old")
+
+
+def test_a_report_never_replaces_data(tmp_path):
+    result = mm.gate({"a": [1, 2]}, {"b": [1, 2]})
+    (data := tmp_path / "data.csv").write_text("a\n1\n")
+    with pytest.raises(mm.InputError, match=r"end in \.html"):
+        result.report(data)
+    with pytest.raises(mm.InputError, match="folder that exists"):
+        result.report(tmp_path / "absent" / "page.html")
+    (link := tmp_path / "link.html").symlink_to(data)
+    result.report(link)
+    assert data.read_text() == "a\n1\n"
+    assert "no longer match" in link.read_text()
+
+
+def test_in_a_browser_at_desktop_and_phone_widths(page):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no Chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        tab, fetched, complaints = browser.new_page(), [], []
+        tab.on("request", lambda request: fetched.append(request.url))
+        tab.on("console", lambda message: complaints.append(message.text))
+        tab.goto(page.as_uri())
+        assert tab.title() == tab.inner_text("h1")
+        assert "<u>after and before differ" in tab.title()
+        assert MARKUP in tab.inner_text("table.columns")
+        assert MARKUP in tab.inner_text("pre")
+        tab.click("summary")
+        assert tab.locator("table.columns tbody tr:visible").count() == 19
+        for width in (1280, 360):
+            tab.set_viewport_size({"width": width, "height": 800})
+            assert tab.evaluate("document.documentElement.scrollWidth") <= width
+            assert tab.evaluate("[...document.images].every(each => each.naturalWidth && each.width > 280)")
+        assert [url for url in fetched if not url.startswith("data:")] == [page.as_uri()]
+        assert complaints == []
+        browser.close()
