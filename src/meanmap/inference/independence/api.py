@@ -44,7 +44,7 @@ def hsic_test(
     exact level. `kernel` may be one kernel or one for each variable. `groups` and `strata` are a column's
     name, or one label a row. docs/api.md has each option.
 
-    Three or more variables are tested for joint independence, by dHSIC with one kernel for each. `given` asks
+    Three or more variables are tested for joint independence, by dHSIC at two scales. `given` asks
     whether x and y are independent once it is known: exactly if it holds categories, and otherwise by the
     residuals of a kernel regression, whose null is approximate.
 
@@ -61,7 +61,8 @@ def hsic_test(
         kernels, search = kernels_for(kernel, len(samples)), kernel is None
         if more:
             check_joint(options, given, strata)
-            return run_joint(paired_variables(samples, kernels, options, groups=groups), kernels, options)
+            paired = paired_variables(samples, kernels, options, groups=groups)
+            return run_joint(paired, kernels, search, options)
         if given is None:
             paired = paired_variables(samples, kernels, options, groups=groups, strata=strata)
             return run_pairing(paired, kernels, search, options, workers)

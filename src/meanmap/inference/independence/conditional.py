@@ -40,8 +40,7 @@ _LANDMARKS, _FEATURES, _MODULATORS = 32, 16, 6
 _RANKED_COLUMNS, _INTERVAL_ROWS = 32, 8192
 _UNDERSMOOTHING, _BASE_UNDERSMOOTHING = 10, 1e4
 """Features of a variable itself follow the conditions far less smoothly than those of its departures do."""
-_ROUNDING = 1e-7
-"""A residual so small beside its feature means that the conditions determine the feature."""
+_ROUNDING, _SMALL = 1e-6, 0.05
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def run_conditional(
     statistic = float(np.sum(covariance**2))
     unbiased = statistic - float(np.sum(x**2, axis=1) @ np.sum(y**2, axis=1)) / count**2
     null: Ranking | Null
-    view = None
+    view, tested = None, (x, y)
     if options.method != "permutation":
         null = flips.curve(x, y, regression.shortfall(x_left, y_left))
     elif search:
@@ -102,12 +101,18 @@ def run_conditional(
             _departures(regression, kernel, variable, options)
             for kernel, variable in zip(kernels[:2], variables, strict=False)
         )
+        tested = a, b
         modulators = _leading(kernels[2], conditions, options)[:, :_MODULATORS]
         views = product_views(flips, a, b, modulators, regression.shortfall(a_left, b_left))
         null, view = Panel(views, flips.signs, flips.shuffles, options).rank()
     else:
         null = flips.rank(flips.sums(x, y, regression.shortfall(x_left, y_left)), options)
         null = null.rescaled(statistic, statistic / null.score if null.score > 0 else 1.0)
+    notes += [
+        f"Nothing is left of {variable.label} once {conditions.label} is known."
+        for variable, residuals in zip(variables, tested, strict=False)
+        if not residuals.any()
+    ]
     notes.append(
         f"The null is approximate: it holds as far as a smooth regression on {conditions.label} takes out all"
         " that it explains. Many conditions, or abrupt effects of them, need many rows."
@@ -144,9 +149,20 @@ def _leading(kernel: Kernel, sample: Sample, options: Options) -> Floats:
     return np.asarray(features @ vectors[:, kept]) if len(kept) else np.zeros((len(sample), 1))
 
 
-def _residuals(regression: Regression, features: Floats, undersmoothing: float = 0) -> tuple[Floats, Floats]:
-    residuals, left = regression.residuals(features, undersmoothing or _UNDERSMOOTHING)
-    return residuals * (residuals.std(axis=0) > _ROUNDING * features.std(axis=0)), left
+def _residuals(
+    regression: Regression, features: Floats, undersmoothing: float = _UNDERSMOOTHING
+) -> tuple[Floats, Floats]:
+    residuals, left = regression.residuals(features, undersmoothing)
+    return _undetermined(regression, residuals, features.std(axis=0)), left
+
+
+def _undetermined(regression: Regression, residuals: Floats, spread: Floats | float) -> Floats:
+    """Zero for a feature that the conditions determine, of which only the error of the fit is left."""
+    size = residuals.std(axis=0)
+    determined = size <= _ROUNDING * spread
+    if (small := (size < _SMALL * spread) & ~determined).any():
+        determined |= small & regression.are_smooth(residuals)
+    return np.asarray(residuals * ~determined)
 
 
 def _departures(
@@ -165,6 +181,8 @@ def _departures(
         columns = _leading(kernel, sample, options)
     both = np.hstack([columns, ndtri(midranks(columns.T, np.zeros(columns.shape[1]))).T])
     spread = both.std(axis=0)
-    plain, ranked = np.hsplit(_residuals(regression, both / np.where(spread > 0, spread, np.inf))[0], 2)
-    departures = from_matrix(np.where(plain.std(axis=0) < ranked.std(axis=0), plain, ranked), sample.label)
+    both /= np.where(spread > 0, spread, np.inf)
+    plain, ranked = np.hsplit(regression.residuals(both, _UNDERSMOOTHING)[0], 2)
+    better = np.where(plain.std(axis=0) < ranked.std(axis=0), plain, ranked)
+    departures = from_matrix(_undetermined(regression, better, 1.0), sample.label)
     return _residuals(regression, _leading(Automatic().adapt(departures), departures, options))

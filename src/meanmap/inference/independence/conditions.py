@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import as_sample
+from meanmap.data.door import as_sample, from_matrix
 from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError
 from meanmap.inference.independence.inputs import row_labels
 from meanmap.inference.rows.structure import column_names, label_codes
+from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Ints
 
 _FILLED_ROWS, _FILLED_SHARE = 10, 0.9
@@ -69,8 +70,9 @@ def crossed(conditions: Sample, strata: Sample | None) -> Sample:
 def own_means(conditions: Sample, strata: Ints | None) -> Ints:
     """The levels that get a mean of their own in the regression: the strata, and the widest categories."""
     widest = sorted(conditions.levels, key=lambda j: len(conditions.levels[j]))[-1:]
-    labels = _codes(conditions.select(conditions.names[j] for j in widest))
-    return labels if strata is None else _codes(Sample(np.stack([labels, strata], axis=1) * 1.0, (0, 1)))
+    columns = [np.zeros(len(conditions)) if strata is None else strata * 1.0]
+    columns += [comparable(conditions).host[:, j] for j in widest]
+    return _codes(from_matrix(np.stack(columns, axis=1), "given"))
 
 
 def _codes(labels: Sample) -> Ints:

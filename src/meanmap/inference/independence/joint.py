@@ -17,7 +17,9 @@ from meanmap.data.pilot import pilot
 from meanmap.data.sample import Name, Sample
 from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError
+from meanmap.inference.adaptive import Panel, View
 from meanmap.inference.estimator_inputs import check_paired
+from meanmap.inference.facets.geometry import at_rung
 from meanmap.inference.formulas import dhsic
 from meanmap.inference.independence.blocks import make_blocks
 from meanmap.inference.independence.inputs import Paired
@@ -27,14 +29,17 @@ from meanmap.inference.nulls.permutation import Ranking, Resampler
 from meanmap.inference.options import Options
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import distinct, feature_notes, full_points, kernel_notes
+from meanmap.inference.rows.structure import Structure
 from meanmap.inference.two_sample.views import scale_in_words
+from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, Ints
 
 _RANK, _MOST_RANK = 128, 1024
 _GATHER_WORK = 20.0
 _MOST_STORED_CELLS = 2**27
 _SCALE_ROWS = 512
+_NARROW = 2
 
 
 @dataclass(frozen=True)
@@ -65,12 +70,11 @@ class JointWitness:
 @dataclass(frozen=True)
 class Joining:
     paired: Paired
-    statistic: float
+    norm: float
+    """Of the difference of the embeddings, under the view's kernels."""
 
     def witness(self, kernels: tuple[Kernel, ...]) -> JointWitness:
-        return JointWitness(
-            kernels, tuple(table.on_host() for table in self.paired.tables), self.statistic**0.5
-        )
+        return JointWitness(kernels, tuple(table.on_host() for table in self.paired.tables), self.norm)
 
     def columns(self) -> Mapping[Name, Any]:
         return {}
@@ -94,31 +98,34 @@ def check_joint(options: Options, given: Any, strata: Any) -> None:
         raise InputError(f"With three or more variables rank is at most {_MOST_RANK}, not {options.rank}.")
 
 
-def run_joint(paired: Paired, kernels: Sequence[Kernel], options: Options) -> TestResult:
+def run_joint(paired: Paired, kernels: Sequence[Kernel], search: bool, options: Options) -> TestResult:
     variables, count = [variable.on_host() for variable in paired.variables], len(paired)
     notes = [note for k, v in zip(kernels, variables, strict=True) for note in kernel_notes(k, v)]
     kernels = tuple(kernel.adapt(variable) for kernel, variable in zip(kernels, variables, strict=True))
-    form: GramForm | LandmarkForm
-    if full := full_points(
-        options,
-        variables,
-        lambda own: [kernel.points(variable) for kernel, variable in zip(kernels, own, strict=True)],
-        lambda points: _GATHER_WORK * 2000 * count**2 * (len(points) - 1),
-    ):
-        if count**2 * len(full) > _MOST_STORED_CELLS:
-            raise InputError(
-                f"The full joint test cannot store {len(full)} matrices of {count:,} × {count:,}."
-                " Use approximation='auto'."
-            )
-        blocks = make_blocks(count, paired.structure, options.stream("blocks"), single_rows=count)
-        form = GramForm.of(full, Teams.of(blocks, len(variables), len(blocks)))
+    # Wide kernels are ruled by the relations between pairs, so the search adds narrow ones.
+    narrow = [at_rung(kernel, _NARROW) for kernel in kernels if search and isinstance(kernel, Automatic)]
+    ladder = [kernels, tuple(narrow)] if narrow else [kernels]
+    forms = _forms(ladder, variables, paired.structure, options)
+    base, mapped = forms[0], isinstance(forms[0], LandmarkForm)
+    notes += feature_notes(options, options.rank or _RANK) * mapped
+    shuffles = base.teams.shuffles
+    observed = float(base(np.arange(len(shuffles.classes))[None])[0])
+    statistic, view = observed if observed > base.noise else 0.0, None
+    if narrow:
+        scales: View[Ints] = View(
+            lambda draws: np.stack([form(draws) for form in forms]),
+            np.full(2, 0.5),
+            np.array([form.noise for form in forms]),
+            lambda member: (scale_in_words(_NARROW * member), ladder[member]),
+            base.width,
+            2 * base.work,
+        )
+        null, view = Panel([scales], np.asarray, shuffles, options).rank()
     else:
-        blocks = make_blocks(count, paired.structure, options.stream("blocks"))
-        form = LandmarkForm.of(kernels, variables, blocks, options.rank or _RANK, options.stream("features"))
-        notes += feature_notes(options, options.rank or _RANK)
-    resampler = Resampler(form.teams.shuffles, options, form.width, form.work)
-    null = Ranking.of(resampler.scores(form), form.noise, resampler.enumerates)
-    statistic = null.score if null.score > form.noise else 0.0
+        resampler = Resampler(shuffles, options, base.width, base.work)
+        null = Ranking.of(resampler.scores(base), base.noise, resampler.enumerates).rescaled(statistic)
+    words, view_kernels = view or (scale_in_words(0), kernels)
+    seen = forms[view_kernels is not kernels](np.arange(len(shuffles.classes))[None])
     return TestResult(
         "hsic",
         paired.labels,
@@ -126,16 +133,40 @@ def run_joint(paired: Paired, kernels: Sequence[Kernel], options: Options) -> Te
         kernels,
         statistic,
         _effect(statistic, kernels, variables),
-        scale_in_words(0),
+        words,
         options.method,
-        None if full else "nystrom",
+        "nystrom" if mapped else None,
         paired.structure.kind,
         options.seed,
         distinct([*paired.notes, *notes]),
-        null=null.rescaled(statistic),
-        study=Joining(paired, statistic),
-        view_kernel=kernels,
+        null=null,
+        study=Joining(paired, max(float(seen[0]), 0) ** 0.5),
+        view_kernel=view_kernels,
     )
+
+
+def _forms(
+    ladder: Sequence[Sequence[Kernel]], variables: Sequence[Sample], structure: Structure, options: Options
+) -> Sequence[GramForm | LandmarkForm]:
+    """The statistic under each set of kernels, on the same blocks."""
+    count, order = len(variables[0]), len(variables)
+    full = full_points(
+        options,
+        variables,
+        lambda own: [k.points(v) for kernels in ladder for k, v in zip(kernels, own, strict=True)],
+        lambda points: _GATHER_WORK * 2000 * count**2 * len(points),
+    )
+    if full is None:
+        blocks, rank = make_blocks(count, structure, options.stream("blocks")), options.rank or _RANK
+        return [LandmarkForm.of(each, variables, blocks, rank, options.stream("features")) for each in ladder]
+    if count**2 * len(full) > _MOST_STORED_CELLS:
+        raise InputError(
+            f"The full joint test cannot store {len(full)} matrices of {count:,} × {count:,}."
+            " Use approximation='auto'."
+        )
+    blocks = make_blocks(count, structure, options.stream("blocks"), single_rows=count)
+    teams = Teams.of(blocks, order, len(blocks))
+    return [GramForm.of(full[start : start + order], teams) for start in range(0, len(full), order)]
 
 
 def _effect(statistic: float, kernels: Sequence[Kernel], variables: Sequence[Sample]) -> float:

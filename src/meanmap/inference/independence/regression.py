@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from meanmap.data.pilot import evenly
 from meanmap.data.sample import Sample
 from meanmap.engine.features import Nystrom
 from meanmap.engine.pool import run
@@ -111,6 +113,15 @@ class Regression:
         weights = self.directions @ (along / (self.values + penalty)[:, None])
         fitted = np.concat(list(self._pages(lambda cut, rows: rows @ weights)))
         return features - fitted + (self.means @ weights)[self.levels], penalty / (self.values + penalty)
+
+    def are_smooth(self, residuals: Floats) -> NDArray[np.bool_]:
+        """Whether each column mostly has the same sign in rows with near conditions, as noise would not."""
+        rows = evenly(len(residuals), _PAGE_ROWS)
+        points, asked = self.basis.kernel.points(self.conditions.take(rows)), evenly(len(rows), 128)
+        apart = to_numpy(points[asked].separation(points))
+        nearest = np.where(apart > 1e-12, apart, np.inf).argmin(axis=1)
+        agree = (residuals[rows[asked]] * residuals[rows[nearest]] > 0).mean(axis=0)
+        return np.asarray(agree > 0.5 + 2.5 / len(asked) ** 0.5)
 
     def shortfall(self, left: Floats, right: Floats) -> float:
         """The spread that products of residuals seem to have over the true one, from their shares left.

@@ -20,10 +20,7 @@ def deviance(counts: Floats, scores: Floats) -> Floats:
     The scores have mean 0 in each row and column. Every round gives a lower bound, so stopping is safe.
     """
     rows, columns = counts.sum(axis=2), counts.sum(axis=1)
-    # Counts come in whole steps, for which up to half of the most telling row is discounted.
-    # The steps are fine where either side has no large cell.
-    coarse = np.minimum(np.minimum(rows.max(axis=1), columns.max(axis=1)) / rows.sum(axis=1), 0.5)
-    total = np.einsum("cab,cab->c", counts, scores) - coarse * (scores * (counts > 0)).max(axis=(1, 2))
+    total = np.einsum("cab,cab->c", counts, scores) - _continuity(counts, scores)
     tilted = rows[:, :, None] * (columns / columns.sum(axis=1, keepdims=True))[:, None]
     best = np.zeros(len(counts))
     open_, exponent, total = np.arange(len(counts)), best.copy(), total.clip(0)
@@ -52,3 +49,16 @@ def deviance(counts: Floats, scores: Floats) -> Floats:
             each[going] for each in (open_, exponent, total, tilted, scores, rows, columns)
         )
     return 2 * best
+
+
+def _continuity(counts: Floats, scores: Floats) -> Floats:
+    """Counts move in whole steps, so the sum is discounted by up to half a swap of its most telling row.
+
+    For two by two cells that is Yates's correction. It fades where either side has no large cell.
+    """
+    rows, columns, each = counts.sum(axis=2), counts.sum(axis=1), np.arange(len(counts))
+    coarse = np.minimum(np.minimum(rows.max(axis=1), columns.max(axis=1)) / rows.sum(axis=1), 0.5)
+    a, b = np.divmod((scores * (counts > 0)).reshape(len(counts), -1).argmax(axis=1), counts.shape[2])
+    swaps = (scores - scores[each, a][:, None] - scores[each, :, b][:, :, None]) * (counts > 0)
+    top = scores[each, a, b]
+    return np.asarray(coarse * np.maximum(top, 2 * coarse * (top + swaps.max(axis=(1, 2)))))

@@ -1,0 +1,149 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal
+
+import meanmap as mm
+from benchmarks.conditional import PROBLEMS, additive, draw
+from meanmap.data.door import as_sample
+from meanmap.errors import InputError
+from meanmap.inference.independence import regression
+from meanmap.kernels import Gaussian, Linear
+from meanmap.kernels.automatic import Automatic
+from tests.shared import data_file
+
+
+def alarms(make, runs, **options):
+    tests = (
+        mm.hsic_test(x, y, given=z, n_resamples=199, rng=0, **options) for x, y, z in map(make, range(runs))
+    )
+    return np.mean([test.pvalue <= 0.05 for test in tests])
+
+
+def test_bill_depth_and_length_given_species():
+    penguins = pd.read_csv(data_file("penguins.csv"))
+    result = mm.hsic_test(
+        penguins[["bill_depth_mm", "species"]], penguins["bill_length_mm"], given="species", rng=0
+    )
+    assert (result.verdict, result.rows) == ("dependent", "independent")
+    assert "given species" in str(result)
+    assert "approximate" not in str(result)
+
+
+@pytest.mark.parametrize("names", [np.array(["a", "b", "c"]), np.array([4, 7, 9])])
+def test_levels_take_the_exact_route(names):
+    rng = np.random.default_rng(0)
+    level = rng.integers(3, size=200)
+    x, y = 3 * level + rng.normal(size=(2, 200))
+    result = mm.hsic_test(x, y, given=names[level], rng=0)
+    assert result.pvalue == mm.hsic_test(x, y, strata=level, rng=0).pvalue
+    assert mm.hsic_test(x, y, rng=0).pvalue == 0.0005 < result.pvalue
+    other = rng.integers(2, size=200)
+    both = mm.hsic_test(x, y, given=names[level], strata=other, rng=0)
+    assert both.pvalue == mm.hsic_test(x, y, strata=2 * level + other, rng=0).pvalue
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("conditions", [1, 5])
+def test_level_and_power(problem, conditions):
+    assert alarms(lambda seed: draw(problem, 200, conditions, 0, seed), 40) <= 0.15
+    assert alarms(lambda seed: draw(problem, 200, conditions, 0.6, seed), 8) >= 0.6
+
+
+@pytest.mark.parametrize("method", ["permutation", "pearson", "gamma", "spectral"])
+def test_named_kernels_and_approximate_nulls(method):
+    options = {"kernel": Gaussian(), "method": method}
+    assert alarms(lambda seed: draw(additive, 200, 1, 0, seed), 40, **options) <= 0.15
+    assert alarms(lambda seed: draw(additive, 200, 1, 0.6, seed), 5, **options) == 1
+
+
+def test_linear_kernels_measure_the_squared_partial_covariance():
+    z, a, b = np.random.default_rng(1).normal(size=(3, 3000))
+    result = mm.hsic_test(np.sin(2 * z) + a, z**2 + 0.6 * a + 0.8 * b, given=z, kernel=Linear(), rng=0)
+    assert result.statistic == pytest.approx(np.mean(a * (0.6 * a + 0.8 * b)) ** 2, rel=0.03)
+    interval = pickle.loads(pickle.dumps(result)).confidence_interval(0.999, of="effect")
+    assert 0.25 < interval.low < 0.36 < interval.high < 0.47
+    assert "null is approximate" in str(result)
+
+
+def test_a_relation_whose_sign_follows_the_condition():
+    z, x, noise = np.random.default_rng(2).normal(size=(3, 300))
+    result = mm.hsic_test(x, np.tanh(2 * z) * x + noise, given=z, rng=0)
+    assert (result.pvalue, result.view) == (0.0005, "a relation that varies with the conditions")
+
+
+def test_mixed_conditions_with_many_levels():
+    def make(seed):
+        rng = np.random.default_rng(seed)
+        site, kind, z = rng.integers(100, size=600), rng.integers(3, size=600), rng.normal(size=600)
+        shared = 2 * rng.normal(size=100)[site] + kind * z
+        conditions = {"site": [f"s{i}" for i in site], "kind": np.array(list("abc"))[kind], "z": z}
+        return *(shared + rng.normal(size=(2, 600))), conditions
+
+    assert alarms(make, 30) <= 0.17
+
+
+@pytest.mark.parametrize("memory", [0.9, 1.0])
+def test_series_raise_no_false_alarms(memory):
+    def make(seed, link=0):
+        z, a, b = signal.lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=(3, 400)))
+        return z + a, z + b + link * a, z
+
+    assert alarms(make, 30) <= 0.17
+    assert alarms(make, 10, rows="independent") >= 0.5
+    assert alarms(lambda seed: make(seed, 2), 5) >= 0.8
+
+
+def test_groups_flip_whole():
+    groups = np.repeat(np.arange(40), 8)
+
+    def make(seed):
+        rng = np.random.default_rng(seed)
+        z = rng.normal(size=320)
+        return *(z + rng.normal(size=(2, 40))[:, groups] + rng.normal(size=(2, 320)) / 4), z
+
+    assert alarms(make, 30, groups=groups) <= 0.17 < alarms(make, 10)
+
+
+def test_what_the_conditions_determine_depends_on_nothing():
+    z, y = np.random.default_rng(3).normal(size=(2, 200))
+    assert mm.hsic_test(np.ones(200), y, given=z, rng=0).pvalue == 1
+
+    def make(seed):
+        z = np.random.default_rng(seed).normal(size=300)
+        return np.sin(z), z**2, z
+
+    assert alarms(make, 20) <= 0.2
+    # Noise that is small beside the conditions' effect is still noise.
+    assert mm.hsic_test(z + y / 1000, z**2 + y / 1000, given=z, rng=0).pvalue == 0.0005
+
+
+def test_regression_is_ridge_with_a_mean_for_each_level_whether_paged_or_held(monkeypatch):
+    rng = np.random.default_rng(4)
+    conditions, levels = as_sample(rng.normal(size=(150, 2))), np.arange(150) % 4
+    features = np.sin(conditions.host) + levels[:, None] + rng.normal(size=(150, 2))
+    monkeypatch.setattr(regression, "_HELD_CELLS", 0)
+    monkeypatch.setattr(regression, "_PAGE_ROWS", 40)
+    fit = regression.Regression(Automatic().adapt(conditions), conditions, levels, 20)
+    residuals, left = fit.residuals(features, 1)
+    design = np.hstack([fit.basis(conditions), np.eye(4)[levels]])
+    penalty = np.diag([fit.values[-1] * left[-1] / (1 - left[-1])] * fit.width + [0] * 4)
+    expected = features - design @ np.linalg.solve(design.T @ design + penalty, design.T @ features)
+    np.testing.assert_allclose(residuals, expected, atol=1e-7)
+
+
+def test_gaps_and_bad_input():
+    x, y, z = np.random.default_rng(5).normal(size=(3, 60))
+    gappy = np.append(np.nan, z[1:])
+    for conditions in (gappy, np.sign(gappy)):
+        assert mm.hsic_test(x, y, given=conditions, rng=0).sizes == (59, 59)
+        with pytest.raises(InputError, match="missing value"):
+            mm.hsic_test(x, y, given=conditions, nan_policy="raise")
+    with pytest.raises(InputError, match="given has 59 rows"):
+        mm.hsic_test(x, y, given=z[1:])
+    with pytest.raises(InputError, match="at least 20"):
+        mm.hsic_test(x[:9], y[:9], given=z[:9])
+    with pytest.raises(InputError, match="no column 'age'"):
+        mm.hsic_test({"a": x}, {"b": y}, given="age")

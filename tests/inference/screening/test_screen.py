@@ -1,0 +1,146 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal
+
+import meanmap as mm
+from meanmap.errors import InputError
+from tests.shared import data_file
+
+
+def pvalues(result):
+    return np.array([each.pvalue for each in result.columns.values()])
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    target, noise = rng.uniform(-2, 2, 600), rng.normal(size=(6, 600))
+    return pd.DataFrame(
+        {
+            "id": np.arange(600),
+            "line": target + noise[0] / 4,
+            "bowl": target**2 + noise[1],
+            "fan": noise[2] * np.exp(target),
+            "wave": np.sin(4 * target) + noise[3] / 2,
+            "kind": np.where(abs(target) + noise[4] / 2 > 1, "far", "near"),
+            "gappy": np.where(np.arange(600) % 5, np.nan, target + noise[5]),
+            "noise": rng.normal(size=600),
+            "flat": 1.0,
+            "empty": np.nan,
+            "y": target,
+        }
+    )
+
+
+def test_finds_relations_of_any_shape_and_ranks_them(table):
+    result = mm.screen(table, "y")
+    assert set(result.discoveries) == {"line", "bowl", "fan", "wave", "kind", "gappy"}
+    effects = [result.columns[name].effect for name in result.discoveries]
+    assert result.discoveries[0] == "line"
+    assert effects == sorted(effects, reverse=True)
+    assert [(result.columns[n].pvalue, result.columns[n].effect) for n in ("flat", "empty")] == [(1, 0)] * 2
+    assert "id" not in result.columns
+    assert "Left out column 'id'" in str(result)
+    assert "y depends on 6 of 9 columns" in str(result)
+    record = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert record["columns"]["gappy"]["rows"] == 120
+    assert pickle.loads(pickle.dumps(result)).to_dict() == record
+
+
+def test_each_column_uses_the_rows_that_it_has(table):
+    whole, few = mm.screen(table, "kind"), table.dropna(subset="gappy")
+    alone = mm.screen(few[["gappy"]], few["kind"]).columns["gappy"]
+    assert whole.columns["gappy"].pvalue == pytest.approx(alone.pvalue)
+    assert whole.columns["gappy"].effect == pytest.approx(alone.effect)
+    column, target = whole.values("gappy")
+    assert (column.tolist(), target.tolist()) == (few["gappy"].tolist(), few["kind"].tolist())
+    assert "480 rows with no value of gappy" in str(mm.screen(table, "gappy"))
+
+
+def test_only_ranks_matter(table):
+    other = table.assign(line=np.exp(20 * table["line"]), y=table["y"] ** 3).sample(frac=1, random_state=0)
+    np.testing.assert_allclose(
+        pvalues(mm.screen(other, "y", workers=1)), pvalues(mm.screen(table, "y")), 1e-6
+    )
+
+
+def test_a_column_equal_to_the_target_has_effect_one(table):
+    assert mm.screen(table, table["y"]).columns["y"].effect == pytest.approx(1)
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_one_value_in_thousands_is_seen_at_either_end(rare):
+    marked = np.isin(np.arange(20_000), np.random.default_rng(0).choice(20_000, 6))
+    assert mm.screen(np.where(marked, rare, 1 - rare), marked).columns[0].pvalue < 1e-15
+
+
+@pytest.mark.parametrize("target", ["number", "rare class"])
+def test_no_false_discoveries_among_awkward_columns(target):
+    rng = np.random.default_rng(1)
+    normal, chance = rng.normal(size=(400, 500)), rng.uniform(size=(400, 500))
+    columns = [normal, normal.round(), chance < 0.01, np.where(chance < 0.9, np.nan, normal)]
+    outcome = rng.normal(size=400) if target == "number" else rng.permutation(400) < 8
+    found = pvalues(mm.screen(np.hstack(columns), outcome))
+    assert 0.003 < np.mean(found <= 0.05) <= 0.05
+    assert found.min() > 0.01 / len(found)
+
+
+@pytest.mark.parametrize("spells", [False, True])
+def test_unrelated_series_are_no_discoveries(spells):
+    walks = signal.lfilter([1], [1, -0.99], np.random.default_rng(2).normal(size=(600, 300)), axis=0)
+    walks[:, 1] += walks[:, 0] * 10
+    walks = walks > np.quantile(walks, 0.8, axis=0) if spells else walks
+    result = mm.screen(walks, 0)
+    assert (result.rows, result.discoveries) == ("series", [1])
+    assert len(mm.screen(walks, 0, rows="independent").discoveries) > 50
+
+
+def test_copies_count_once():
+    rng = np.random.default_rng(3)
+    columns, target, again = (
+        rng.normal(size=(200, 100)),
+        rng.integers(2, size=200),
+        rng.permutation(800) % 200,
+    )
+    result = mm.screen(columns[again], target[again])
+    assert (result.rows, result.size) == ("copies", 200)
+    np.testing.assert_allclose(pvalues(result), pvalues(mm.screen(columns, target)))
+
+
+def test_rows_that_are_equal_by_chance_all_count():
+    rng = np.random.default_rng(4)
+    assert mm.screen(rng.integers(2, size=(2000, 11)), rng.uniform(size=2000) < 0.1).size == 2000
+
+
+def test_real_files():
+    penguins = mm.screen(pd.read_csv(data_file("penguins.csv")), "species")
+    assert penguins.rows == "independent"
+    assert set(penguins.columns) - set(penguins.discoveries) == {"sex", "year"}
+    days = mm.screen(pd.read_csv(data_file("day.csv")), "cnt")
+    assert days.rows == "series"
+    assert {"temp", "weathersit"} <= set(days.discoveries)
+    wines = [
+        pd.read_csv(data_file(f"winequality-{c}.csv"), sep=";").assign(colour=c) for c in ("red", "white")
+    ]
+    assert "chlorides" in mm.screen(pd.concat(wines), "colour").discoveries
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "words"),
+    [
+        ("height", {}, "no column 'height'"),
+        ("flat", {}, "only one value of flat"),
+        ("empty", {}, "0 rows"),
+        ([1, 2, 3], {}, "3 labels for 600 rows"),
+        (["y", "line"], {}, "one column"),
+        ("y", {"fdr": 1.5}, "fdr"),
+        ("y", {"columns": ["y"]}, "No column is left"),
+    ],
+)
+def test_bad_input(table, target, options, words):
+    with pytest.raises(InputError, match=words):
+        mm.screen(table, target, **options)
