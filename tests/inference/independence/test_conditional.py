@@ -127,7 +127,7 @@ def test_regression_is_ridge_with_a_mean_for_each_level_whether_paged_or_held(mo
     monkeypatch.setattr(regression, "_HELD_CELLS", 0)
     monkeypatch.setattr(regression, "_PAGE_ROWS", 40)
     fit = regression.Regression(Automatic().adapt(conditions), conditions, levels, 20)
-    residuals, left = fit.residuals(features, 1)
+    ((residuals, left),) = fit.residuals([features], [1])
     design = np.hstack([fit.basis(conditions), np.eye(4)[levels]])
     penalty = np.diag([fit.values[-1] * left[-1] / (1 - left[-1])] * fit.width + [0] * 4)
     expected = features - design @ np.linalg.solve(design.T @ design + penalty, design.T @ features)

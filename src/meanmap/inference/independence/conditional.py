@@ -35,7 +35,7 @@ from meanmap.kernels.base import Kernel
 from meanmap.kernels.dot import DotPoints
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
 
-_LEAST_ROWS = 20
+_LEAST_ROWS, _MOST_RANK = 20, 320
 _LANDMARKS, _FEATURES, _MODULATORS = 32, 16, 6
 _RANKED_COLUMNS, _INTERVAL_ROWS = 32, 8192
 _UNDERSMOOTHING, _BASE_UNDERSMOOTHING = 10, 1e4
@@ -81,37 +81,38 @@ def run_conditional(
     kernels = [kernel.adapt(variable) for kernel, variable in zip(kernels, variables, strict=True)]
     conditions = variables[2]
     rank = options.rank or int(
-        min(count / 2, 2.7 * count**0.5, 400) if conditions.width > 1 else 8 * count**0.25
+        min(count / 2, 2.7 * count**0.5, _MOST_RANK) if conditions.width > 1 else 8 * count**0.25
     )
     regression = Regression(kernels[2], conditions, own_means(conditions, paired.structure.strata), rank)
     flips = Flips.of(count, paired.structure, options)
-    (x, x_left), (y, y_left) = (
-        _residuals(regression, _leading(kernel, variable, options), _BASE_UNDERSMOOTHING)
-        for kernel, variable in zip(kernels[:2], variables, strict=False)
-    )
+    pair = list(zip(kernels[:2], variables, strict=False))
+    features = [_leading(kernel, variable, options) for kernel, variable in pair]
+    if search and options.method == "permutation":
+        features += _departures(regression, [_columns(*each, options) for each in pair], options)
+    undersmoothing = [_BASE_UNDERSMOOTHING] * 2 + [_UNDERSMOOTHING] * (len(features) - 2)
+    fits = regression.residuals(features, undersmoothing)
+    residuals = [
+        _undetermined(regression, fit[0], f.std(axis=0)) for fit, f in zip(fits, features, strict=True)
+    ]
+    (x, y), tested, shortfall = residuals[:2], residuals[-2:], regression.shortfall(fits[-2][1], fits[-1][1])
     covariance, scale = x.T @ y / count, np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y) / count**2
     statistic = float(np.sum(covariance**2))
     unbiased = statistic - float(np.sum(x**2, axis=1) @ np.sum(y**2, axis=1)) / count**2
     null: Ranking | Null
-    view, tested = None, (x, y)
+    view = None
     if options.method != "permutation":
-        null = flips.curve(x, y, regression.shortfall(x_left, y_left))
+        null = flips.curve(x, y, shortfall)
     elif search:
-        (a, a_left), (b, b_left) = (
-            _departures(regression, kernel, variable, options)
-            for kernel, variable in zip(kernels[:2], variables, strict=False)
-        )
-        tested = a, b
         modulators = _leading(kernels[2], conditions, options)[:, :_MODULATORS]
-        views = product_views(flips, a, b, modulators, regression.shortfall(a_left, b_left))
+        views = product_views(flips, tested[0], tested[1], modulators, shortfall)
         null, view = Panel(views, flips.signs, flips.shuffles, options).rank()
     else:
-        null = flips.rank(flips.sums(x, y, regression.shortfall(x_left, y_left)), options)
+        null = flips.rank(flips.sums(x, y, shortfall), options)
         null = null.rescaled(statistic, statistic / null.score if null.score > 0 else 1.0)
     notes += [
         f"Nothing is left of {variable.label} once {conditions.label} is known."
-        for variable, residuals in zip(variables, tested, strict=False)
-        if not residuals.any()
+        for variable, left in zip(variables, tested, strict=False)
+        if not left.any()
     ]
     notes.append(
         f"The null is approximate: it holds as far as a smooth regression on {conditions.label} takes out all"
@@ -149,13 +150,6 @@ def _leading(kernel: Kernel, sample: Sample, options: Options) -> Floats:
     return np.asarray(features @ vectors[:, kept]) if len(kept) else np.zeros((len(sample), 1))
 
 
-def _residuals(
-    regression: Regression, features: Floats, undersmoothing: float = _UNDERSMOOTHING
-) -> tuple[Floats, Floats]:
-    residuals, left = regression.residuals(features, undersmoothing)
-    return _undetermined(regression, residuals, features.std(axis=0)), left
-
-
 def _undetermined(regression: Regression, residuals: Floats, spread: Floats | float) -> Floats:
     """Zero for a feature that the conditions determine, of which only the error of the fit is left."""
     size = residuals.std(axis=0)
@@ -165,14 +159,8 @@ def _undetermined(regression: Regression, residuals: Floats, spread: Floats | fl
     return np.asarray(residuals * ~determined)
 
 
-def _departures(
-    regression: Regression, kernel: Kernel, sample: Sample, options: Options
-) -> tuple[Floats, Floats]:
-    """Residual features of how far each row departs from what the conditions predict.
-
-    These are functions of the variable and the conditions together, and see more than the variable's own when
-    the conditions explain most of it. Each column is predicted as it is, or by its ranks if that fits better.
-    """
+def _columns(kernel: Kernel, sample: Sample, options: Options) -> Floats:
+    """The variable's coordinates, and then the normal scores of their ranks, each of unit variance."""
     from scipy.special import ndtri
 
     assert isinstance(kernel, Automatic)
@@ -181,8 +169,19 @@ def _departures(
         columns = _leading(kernel, sample, options)
     both = np.hstack([columns, ndtri(midranks(columns.T, np.zeros(columns.shape[1]))).T])
     spread = both.std(axis=0)
-    both /= np.where(spread > 0, spread, np.inf)
-    plain, ranked = np.hsplit(regression.residuals(both, _UNDERSMOOTHING)[0], 2)
-    better = np.where(plain.std(axis=0) < ranked.std(axis=0), plain, ranked)
-    departures = from_matrix(_undetermined(regression, better, 1.0), sample.label)
-    return _residuals(regression, _leading(Automatic().adapt(departures), departures, options))
+    return np.asarray(both / np.where(spread > 0, spread, np.inf))
+
+
+def _departures(regression: Regression, columns: Sequence[Floats], options: Options) -> list[Floats]:
+    """For each variable, features of how far a row departs from what the conditions predict.
+
+    These are functions of the variable and the conditions together, and see more than the variable's own when
+    the conditions explain most of it. Each column is predicted as it is, or by its ranks if that fits better.
+    """
+    features = []
+    for residuals, _ in regression.residuals(columns, [_UNDERSMOOTHING] * len(columns)):
+        plain, ranked = np.hsplit(residuals, 2)
+        better = np.where(plain.std(axis=0) < ranked.std(axis=0), plain, ranked)
+        departures = from_matrix(_undetermined(regression, better, 1.0), "departures")
+        features.append(_leading(Automatic().adapt(departures), departures, options))
+    return features

@@ -31,8 +31,8 @@ def split_conditions(samples: Sequence[Sample], given: Any) -> tuple[list[Sample
             " one value of each condition for each row."
         )
     if conditions.label == "given":
-        names = [name for name in conditions.names if isinstance(name, str)]
-        conditions = replace(conditions, label=", ".join(names) if 0 < len(names) <= 3 else "the conditions")
+        words = [name for name in conditions.names if isinstance(name, str)]
+        conditions = replace(conditions, label=", ".join(words) if 0 < len(words) <= 3 else "the conditions")
     return list(samples), conditions.on_host()
 
 

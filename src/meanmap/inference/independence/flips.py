@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meanmap.inference.adaptive import View, shared_weight
 from meanmap.inference.independence.regression import label_sums
@@ -115,7 +116,7 @@ def _studentised(sums: Floats) -> Floats:
     return np.asarray(sums / np.where(size > 0, size, np.inf))
 
 
-def _view(sums: Floats, members: Floats, weights: Floats, words: str) -> View[Floats]:
+def _view(sums: Floats, members: NDArray[np.bool_], weights: Floats, words: str) -> View[Floats]:
     flat, adder = sums.reshape(-1, sums.shape[-1]).astype(np.float32), members.astype(np.float32)
     return View(
         lambda signs: adder @ np.square(flat @ signs),

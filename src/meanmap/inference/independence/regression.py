@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -93,15 +93,30 @@ class Regression:
     def _sums(self, values: Floats, cut: slice = slice(None)) -> Floats:
         return label_sums(values, self.levels[cut], len(self.sizes))
 
-    def residuals(self, features: Floats, undersmoothing: float) -> tuple[Floats, Floats]:
-        """What is left of `features`, and the share that is left along each direction of the basis.
+    def residuals(
+        self, sets: Sequence[Floats], undersmoothing: Sequence[float]
+    ) -> list[tuple[Floats, Floats]]:
+        """What is left of each set of features, and the share that is left along each direction of the basis.
 
-        The penalty is `undersmoothing` times less than the one that predicts best: what remains of the
-        conditions raises false alarms, whereas too close a fit only costs a little power.
+        A set's penalty is its `undersmoothing` times less than the one that predicts best: what remains of
+        the conditions raises false alarms, whereas too close a fit only costs a little power.
         """
-        features = features - (self._sums(features) / self.sizes[:, None])[self.levels]
+        features, widths = np.hstack(sets), [each.shape[1] for each in sets]
+        features -= (self._sums(features) / self.sizes[:, None])[self.levels]
         along = self.directions.T @ sum(self._pages(lambda cut, rows: rows.T @ features[cut]))
-        # Generalised cross-validation, among the penalties that leave half of the rows' freedom.
+        cuts = np.cumsum(widths)[:-1]
+        jobs = zip(np.hsplit(features, cuts), np.hsplit(along, cuts), undersmoothing, strict=True)
+        penalties = [self._penalty(*job) for job in jobs]
+        weights = self.directions @ (along / (self.values[:, None] + np.repeat(penalties, widths)))
+        features -= np.concat(list(self._pages(lambda cut, rows: rows @ weights)))
+        features += (self.means @ weights)[self.levels]
+        return [
+            (own, penalty / (self.values + penalty))
+            for own, penalty in zip(np.hsplit(features, cuts), penalties, strict=True)
+        ]
+
+    def _penalty(self, features: Floats, along: Floats, undersmoothing: float) -> float:
+        """By generalised cross-validation, among the penalties that leave half of the rows' freedom."""
         penalties = _PENALTIES[:, None] * len(features) / 100
         left = penalties / (self.values + penalties)
         explained = ((1 + left) / (self.values + penalties)) @ (along**2).sum(axis=1)
@@ -109,10 +124,7 @@ class Regression:
         allowed = (freedom >= self.freedom / 2) | (np.arange(len(freedom)) == len(freedom) - 1)
         errors = (np.sum(features**2) - explained) / np.maximum(freedom, 1e-9) ** 2
         best = penalties[np.argmin(np.where(allowed, errors, np.inf)), 0]
-        penalty = max(best / undersmoothing, penalties[allowed][0, 0])
-        weights = self.directions @ (along / (self.values + penalty)[:, None])
-        fitted = np.concat(list(self._pages(lambda cut, rows: rows @ weights)))
-        return features - fitted + (self.means @ weights)[self.levels], penalty / (self.values + penalty)
+        return float(max(best / undersmoothing, penalties[allowed][0, 0]))
 
     def are_smooth(self, residuals: Floats) -> NDArray[np.bool_]:
         """Whether each column mostly has the same sign in rows with near conditions, as noise would not."""

@@ -82,7 +82,7 @@ def _rank_cells(values: Floats, gaps: Ints, tolerance: Floats) -> Ints:
     lacking = gaps.mean(axis=1, keepdims=True)
     ranks = (midranks(values, tolerance) - lacking) / np.maximum(1 - lacking, 1e-300) * ~gaps
     turns = np.arccos(1 - 2 * ranks.astype(np.float32)) * np.float32(_RANK_CELLS / np.pi)
-    return np.minimum(turns.astype(np.intp), _RANK_CELLS - 1)
+    return np.asarray(np.minimum(turns.astype(np.intp), _RANK_CELLS - 1))
 
 
 def _level_cells(sample: Sample, position: int, values: Floats) -> Ints:

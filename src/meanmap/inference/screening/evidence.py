@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meanmap.inference.nulls.curves import SMALLEST_PVALUE
 from meanmap.inference.screening.cells import features
@@ -31,7 +32,7 @@ class Side:
     def of(cls, counts: Floats, ordered: bool) -> Side:
         return cls(*features(counts, ordered), ordered)
 
-    def spans(self, lengths: Ints) -> tuple[Floats, Ints]:
+    def spans(self, lengths: Ints) -> tuple[NDArray[np.bool_], Ints]:
         """(spans, features), true for those in each, and the dimension of each (tables, spans)."""
         width = self.features.shape[2]
         lengths = lengths if self.ordered else np.full(len(lengths), width)
@@ -69,7 +70,7 @@ class Tables:
         excess = self.correlations**2 @ b @ a - chance
         return np.asarray((excess / np.maximum(a_norm * b_norm - chance, 1e-9)).clip(0, 1))
 
-    def masks(self) -> tuple[Floats, Ints, Ints]:
+    def masks(self) -> tuple[NDArray[np.bool_], Ints, Ints]:
         """The correlations in each span, and each side's dimension in it, as (tables, spans)."""
         lengths = np.array(list(SPANS))
         (left, a), (right, b) = self.left.spans(lengths[:, 0]), self.right.spans(lengths[:, 1])

@@ -50,7 +50,7 @@ def _target_features(target: Cells) -> Floats:
 
 def _slowest_band(target: Cells) -> int:
     """If the target names a few periods, they count as in a two-sample test: as long, unrelated pieces."""
-    periods = 1 + np.count_nonzero(np.diff(target.codes[0]))
+    periods = 1 + int(np.count_nonzero(np.diff(target.codes[0])))
     return SERIES_PIECES * periods // 2 if periods == len(np.unique(target.codes[0])) <= SERIES_PIECES else 1
 
 
