@@ -96,7 +96,7 @@ def gate(reference: str, new: str, tolerance: float, request: Request) -> int:
     inputs = read_inputs([reference, new], request)
     options: dict[str, Any] = request.run_options() | {"rows": request.rows, "groups": inputs.groups}
     with showing_progress(progress_bar):
-        result = mm.gate(*inputs.samples, tolerance=tolerance, columns=inputs.columns, **options)
+        result = mm.gate(inputs.samples[0], inputs.samples[1], tolerance, columns=inputs.columns, **options)
         _show(result, inputs, request)
     return _GATE_STATUS[result.verdict]
 

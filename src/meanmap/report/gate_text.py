@@ -47,7 +47,8 @@ def gate_headline(gate: Record) -> str:
 def gate_figures(gate: Record) -> list[str]:
     lines = list(gate["mismatches"])
     if gate["checks"]:
-        bounds = f"at least {spreads(gate['low'])}, at most {spreads(gate['high'])}"
+        most = "with no upper bound" if gate["high"] is None else f"at most {spreads(gate['high'])}"
+        bounds = f"at least {spreads(gate['low'])}, {most}"
         rows = series([f"{size:,}" for size in gate["sizes"]])
         lines.append(f"Largest change {spreads(gate['change'])} ({bounds}), on {rows} rows.")
     return lines + [_remedy(gate)] * (gate["verdict"] == "cannot tell")
@@ -55,6 +56,8 @@ def gate_figures(gate: Record) -> list[str]:
 
 def _remedy(gate: Record) -> str:
     more = {"series": "A longer series", "groups": "More groups"}.get(gate["rows"], "More rows")
+    if unique := [subject(check) for check in gate["checks"] if check["aspect"] == "unique values"]:
+        return f"Values that do not recur have no shares to compare. Add rows, or leave out {series(unique)}."
     if gate["high"] is None:
         return f"There is too little data to judge its noise. {more} would settle it."
     enough = f"{math.ceil(100 * gate['high']) / 100:g}"
@@ -85,8 +88,8 @@ def happening(check: Record) -> str:
         return (
             "how they go together" if values is None else f"correlation {values[0]:z.2f} → {values[1]:z.2f}"
         )
-    if aspect == "shape":
-        return "shape"
+    if aspect in ("shape", "unique values"):
+        return "shape" if aspect == "shape" else "most values occur only once"
     if aspect == "new categories":
         return f"{percent(values[1])} in new categories, such as {check['level']}"
     return f"{check['level'] if aspect == 'shares' else 'missing'} {' → '.join(map(percent, values))}"

@@ -73,6 +73,7 @@ RESULTS = {
     "no power": (lambda: mm.sample_size(x, x), ["no effect"]),
     "screen": (lambda: mm.screen(table, "span"), ["span against mass"]),
     "gate": (lambda: mm.gate(table, heavier), ["tolerance", "beyond", "mass"]),
+    "gate of arrays": (lambda: mm.gate(np.c_[x, y], np.c_[z + 2, y]), ["column 0"]),
     "tiny gate": (lambda: mm.gate(table[:3], heavier[:3]), ["undecided"]),
 }
 

@@ -179,6 +179,18 @@ def test_new_categories_count_together_but_a_long_tail_is_no_news(rng):
     assert "in new categories" in str(result)
 
 
+def test_values_that_never_recur_cannot_pass():
+    result = mm.gate([f"a{i}" for i in range(20_000)], [f"b{i}" for i in range(20_000)], rows="independent")
+    assert result.verdict == "cannot tell"
+    assert "only once" in str(result)
+
+
+def test_hashed_identifiers_match_those_of_a_small_file(rng):
+    large = as_sample({"id": rng.random(3000), "a": rng.normal(size=3000)})
+    small = {"id": [f"u{i}" for i in range(3000)], "a": rng.normal(size=3000)}
+    assert mm.gate(replace(large, kinds={0: "key"}), small).verdict == "pass"
+
+
 def test_angles_wrap(rng):
     def wind(direction):
         return replace(as_sample(rng.normal(direction, 20, 5000) % 360), kinds={0: "angle"})

@@ -73,8 +73,8 @@ def gate_rows(gate: GateResult) -> list[Table]:
     if not gate.low > gate.tolerance:
         return []
     sides = _gate_sides(gate)
-    rows = sides.rows.select(gate.checks[0].columns)
-    witness = Function(Automatic().adapt(rows), rows, sides.contrast)
+    kernel = Automatic().on(*gate.checks[0].columns).adapt(sides.rows)
+    witness = Function(kernel, sides.rows, sides.contrast)
     leading = [name for check in gate.checks for name in check.columns]
     return sides.typical(sides.held_out(witness, sides.contrast), leading)
 

@@ -1,5 +1,6 @@
 """The public gate."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -84,6 +85,8 @@ def _measure(lots: Lots, reference: Sample, tolerance: float) -> tuple[list[Chec
     checks = number_checks(numbers, lots, risk)
     for k, j in enumerate(numbers.ruler.positions):
         checks += missing_check(rows.names[j], numbers.present[:, k], lots.filling, risk)
+    keys = [rows.names[j] for j in rows.kinds if rows.kind(j) == "key"]
+    checks += [Check((name,), "unique values", 0.0, 0.0, math.inf) for name in keys]
     codes = level_codes(rows)
     counts = level_counts(lots, codes)
     for j, table in counts.items():

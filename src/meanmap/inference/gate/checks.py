@@ -21,7 +21,10 @@ class Check:
 
     columns: tuple[Name, ...]
     aspect: str
-    """"centre", "spread", "shape", "shares", "new categories", "missing values" or "relation"."""
+    """"centre", "spread", "shape", "shares", "new categories", "missing values" or "relation".
+
+    A column of mostly "unique values" has no shares to measure, and so no upper bound.
+    """
     change: float
     low: float
     """Corrected for the number of checks."""

@@ -56,7 +56,11 @@ def matched(
 def _changed_type(reference: Sample, new: Sample, name: Name) -> bool:
     places = [(sample, sample.position(name)) for sample in (reference, new)]
     kinds = {sample.kind(j) for sample, j in places}
-    if kinds in ({"number"}, {"text"}, {"date"}) or any(np.isnan(s.extremes[0][j]) for s, j in places):
+    if (
+        kinds in ({"number"}, {"date"})
+        or kinds <= {"text", "key"}
+        or any(np.isnan(s.extremes[0][j]) for s, j in places)
+    ):
         return False
     if "date" in kinds:
         return True

@@ -64,6 +64,9 @@ def category_checks(
     before, after = shares[:, moved].tolist()
     bounds = share_bounds(counts[:, totals.any(axis=0)], risk)
     yield Check((name,), "shares", *bounds, (before, after), levels[moved])
+    if (once := (totals == 1).sum(axis=1) / totals.sum(axis=1))[0] > 0.5:
+        # Whatever took their place would look just the same.
+        yield Check((name,), "unique values", 0.0, 0.0, math.inf, (float(once[0]), float(once[1])))
     # A lot of the reference has categories that its other lots lack, too. Only an excess over that is news.
     lonely, new = np.count_nonzero(counts[0], axis=1) == 1, totals[0] == 0
     strangers = np.stack([counts[0, lonely].sum(axis=0), counts[1, new].sum(axis=0)])
