@@ -82,22 +82,22 @@ def memory(options):
     print(f"{'test':<10}{'rows a side':>12}{'seconds':>9}{'CPU s':>9}{'peak MB':>9}{'p':>9}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         paths = [str(Path(folder, name)) for name in ("x.parquet", "y.parquet")]
+        duckdb.execute("SET enable_progress_bar = false")
         for n in (options.rows // 10, options.rows):
             for path, shift in zip(paths, (0, 0.002), strict=True):
                 columns = ", ".join(f"random() + {shift * (j == 0)} AS c{j}" for j in range(WIDTH))
                 duckdb.execute(f"COPY (SELECT {columns} FROM range({n})) TO $path", {"path": path})
-            for test in ("mmd_test", "hsic_test"):
-                subprocess.run([sys.executable, "-c", _MEASURED, test, *paths], check=True)
+            subprocess.run([sys.executable, "-c", _MEASURED, options.test, *paths], check=True)
 
 
 def peer_power(options):
     print(f"{'shift':<8}{'meanmap':>9}{'goodpoints':>12}   (16,384 rows a side, {options.runs} runs)")
     found = []
-    for run in range(options.runs):
+    for run in range(options.first, options.first + options.runs):
         x, y = shifted(np.random.default_rng(run), 16_384, 0.048)
         found.append((ours(x, y, run), theirs(x, y, run)))
     own, other = np.mean(found, axis=0)
-    print(f"{0.048:<8}{own:9.2f}{other:12.2f}")
+    print(f"{0.048:<8}{own:9.3f}{other:12.3f}")
 
 
 def _drawn(problem, rng, n):
@@ -124,7 +124,7 @@ def _kept_power(test, problems, options):
         f"{options.size:,} rows, {options.runs} runs{'default: full':>27} features  Gaussian: full features"
     )
     powers = []
-    for index, problem in enumerate(problems):
+    for index, problem in list(enumerate(problems))[options.first :]:
         found = []
         for run in range(options.runs):
             rng = np.random.default_rng([index, run])
@@ -152,6 +152,8 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--rows", type=int, default=10_000_000, help="for memory")
+    parser.add_argument("--test", choices=["mmd_test", "hsic_test"], default="mmd_test", help="for memory")
     parser.add_argument("--size", type=int, default=2048, help="rows a side, for power")
+    parser.add_argument("--first", type=int, default=0, help="skip so many problems, or runs of peer-power")
     arguments = parser.parse_args()
     PARTS[arguments.part](arguments)

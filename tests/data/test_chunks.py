@@ -19,6 +19,7 @@ from meanmap.data.pilot import evenly, pilot
 from meanmap.data.pooling import pool
 from meanmap.data.roles import unfit_columns
 from meanmap.errors import InputError
+from meanmap.inference.rows.structure import label_codes
 
 
 @pytest.fixture
@@ -146,6 +147,7 @@ def test_a_file_means_the_same_in_chunks(small_chunks, monkeypatch, tmp_path, na
         late=[None] * 3990 + ["yes"] * 10,
         price=[f"${1000 + k:,}.50" for k in range(4000)],
         wind=np.arange(4000) % 360,
+        file_row_number=np.arange(4000)[::-1],
     )
     path, options = saved(frame, tmp_path / name), FileOptions(angles=("wind",), missing=("count=0",))
     assert_same(read_file(path, options), read_whole(path, monkeypatch, options))
@@ -157,6 +159,12 @@ def test_vectors_spread_over_columns_and_ragged_lists_are_loaded(small_chunks, m
     assert_same(read_file(path), read_whole(path, monkeypatch))
     path = saved(pd.DataFrame({"v": [*vectors, vectors[0][:2]]}), tmp_path / "r.parquet")
     assert read_file(path).kinds == {0: "object"}
+
+
+def test_long_row_groups_keep_their_order_and_types(small_chunks, monkeypatch, tmp_path):
+    frame = table(20_000).astype({"size": np.float32}).assign(v=[[k, 0.5] for k in range(20_000)])
+    path = saved(frame, tmp_path / "t.parquet")
+    assert_same(read_file(path), read_whole(path, monkeypatch))
 
 
 def test_errors_name_the_row_in_the_file(small_chunks, tmp_path):
@@ -178,8 +186,8 @@ def test_identifiers_keep_no_levels_and_are_left_out(small_chunks, tmp_path):
     assert list(sample.levels) == [1]
     assert unfit_columns([sample]) == {"who": "an identifier"}
     other = tmp_path / "t.parquet"
-    assert "who" not in mm.mmd_test(other, frame[:40], rng=0, rows="independent").columns
-    assert "The 1,000 groups moved whole." in mm.mmd_test(other, other, groups="who", rng=0).notes
+    assert "who" not in mm.mmd_test(other, frame[:40], n_resamples=9, rng=0).columns
+    assert label_codes(sample.select(["who"]), "groups").max() == 999
 
 
 def test_a_file_is_decoded_once_and_may_then_change(small_chunks, tmp_path):

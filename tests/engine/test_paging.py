@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+import cloudpickle
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -23,7 +24,7 @@ from meanmap.data import chunks
 from meanmap.data.door import as_sample
 from meanmap.engine import cluster, paging
 from meanmap.errors import InputError, InputTypeError
-from meanmap.kernels import Gaussian
+from meanmap.kernels import Delta, Energy, Gaussian, Laplace, Linear, Periodic, Sinc
 
 FEATURES = {"approximation": "nystrom", "rank": 16, "n_resamples": 199, "rng": 3}
 
@@ -164,6 +165,14 @@ def test_estimators_on_features_stay_in_chunks(small_chunks, never_loaded, estim
     assert found == pytest.approx(estimator(x, y, approximation="nystrom", rank=16), rel=1e-9)
 
 
+@pytest.mark.parametrize("kernel", [Periodic(), Sinc(), Linear() + Energy(), Laplace().on(0) * Delta().on(1)])
+def test_no_kernel_loads_the_rows(small_chunks, never_loaded, kernel):
+    x, y = normal(9000).round(1)
+    never_loaded(len(x))
+    found = mm.mmd_test(da.from_array(x, 4000), y, kernel=kernel, **FEATURES)
+    assert_same(found, mm.mmd_test(x, y, kernel=kernel, **FEATURES))
+
+
 def test_a_sample_that_is_nearly_all_one_row(small_chunks, never_loaded):
     x = np.zeros((9000, 2))
     never_loaded(len(x))
@@ -224,6 +233,27 @@ def test_workers_run_the_full_statistic(on_cluster, tmp_path, function):
     found = function(da.from_array(x, 500), y, **options)
     assert getattr(found, "statistic", found) == pytest.approx(getattr(expected, "statistic", expected))
     assert list(tmp_path.glob("*.rows"))
+
+
+@pytest.mark.parametrize("test", [mm.mmd_test, mm.hsic_test])
+@pytest.mark.parametrize("approximation", [None, "nystrom"])
+def test_no_task_holds_a_whole_sample(monkeypatch, test, approximation):
+    """Counts what is bound to a task, in a closure too, and the results of other tasks that it takes."""
+    x, y = np.random.default_rng(0).normal(size=(2, 6400 if approximation is None else 30_000, 40))
+    sizes, make = [], cluster.task
+
+    def measured(function, *inputs):
+        def counted(*given):
+            sizes.append(len(cloudpickle.dumps((function, given))))
+            return function(*given)
+
+        return make(counted, *inputs)
+
+    monkeypatch.setattr(cluster, "task", measured)
+    monkeypatch.setattr(paging, "task", measured)
+    test(da.from_array(x, 1000), da.from_array(y, 900), kernel=Gaussian(), approximation=approximation, rng=0)
+    assert len(sizes) >= 8
+    assert max(sizes) < x.nbytes / 2
 
 
 def test_no_task_is_sent_more_than_a_third_of_the_stripes():

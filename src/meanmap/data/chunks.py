@@ -57,7 +57,9 @@ class Chunk:
         return is_dask(self.origin)
 
     def part(self, rows: slice | Ints) -> Chunk:
-        if isinstance(rows, slice) or not isinstance(self.rows, range):
+        if not isinstance(self.rows, range):
+            return Chunk(self.origin, self.rows[rows], self.steps)
+        if isinstance(rows, slice):
             return Chunk(self.origin, self.rows[rows], self.steps)
         return Chunk(self.origin, (rows + self.rows.start).astype(lean_type(self.rows.stop)), self.steps)
 

@@ -65,7 +65,9 @@ class _Text:
     column: Column
 
     def __call__(self, series: Any) -> Floats:
-        return np.append(self.column.values, np.nan)[self.cells.get_indexer(series.astype(object))]
+        return np.asarray(
+            np.append(self.column.values, np.nan)[self.cells.get_indexer(series.astype(object))]
+        )
 
 
 def _dask_frame(data: Any, label: str, convert: Convert) -> Sample:

@@ -71,20 +71,22 @@ class Spill:
 def read_table(table: Table, query: Query, options: FileOptions, notes: list[str]) -> Sample:
     """All rows of `query`: in memory if they are few, or hold objects such as graphs, and else in chunks."""
     [(count,)] = table.ask(f"SELECT count(*) FROM {table.source}")
-    if is_large(count, len(query.names) + _VECTOR_WIDTH * query.readings.count("object")):
-        with _numbered(table, query) as numbered:
+    width = len(query.names) + _VECTOR_WIDTH * query.readings.count("object")
+    if is_large(count, width):
+        with _numbered(table, query, chunk_rows(width)) as numbered:
             if sample := _Stream(table, numbered, options).sample(count, notes):
                 return sample
     return fetch(table, query, options, notes)
 
 
 @contextmanager
-def _numbered(table: Table, query: Query) -> Iterator[Query]:
-    """`query` on a Parquet file, the one format in which DuckDB can go straight to a row."""
+def _numbered(table: Table, query: Query, side: int) -> Iterator[Query]:
+    """`query` on a Parquet file of short row groups, in which DuckDB can go straight to any `side` rows."""
+    longest = "SELECT max(row_group_num_rows) FROM parquet_metadata($path)"
     with ExitStack() as stack:
-        if not table.source.startswith("read_parquet"):
+        if not table.source.startswith("read_parquet") or table.ask(longest)[0][0] > max(8 * side, 2**14):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meanmap-")))
-            copy = parquet_copy(table, query.sql, query.parameters, folder / "rows.parquet")
+            copy = parquet_copy(table, query.sql, query.parameters, folder / "rows.parquet", side)
             selected = ", ".join(f"c{k} AS v{k}" for k in range(len(query.names)))
             query = replace(query, sql=f"SELECT {selected} FROM {copy.source}", parameters=copy.parameters)
         yield query
@@ -156,7 +158,7 @@ class _Stream:
     def _fetched(self, selected: str, start: int, stop: int) -> list[NDArray[Any]]:
         rows = f"{self.query.sql} WHERE file_row_number >= {start} AND file_row_number < {stop}"
         answer = self.table.connection.execute(f"SELECT {selected} FROM ({rows})", self.query.parameters)
-        return list(answer.fetchnumpy().values())  # type: ignore[arg-type]
+        return list(answer.fetchnumpy().values())
 
     def _text(self, name: Name, cells: NDArray[Any], notes: list[str]) -> Sample:
         query = replace(self.query, names=(name,), readings=("text",))

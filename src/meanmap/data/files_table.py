@@ -118,10 +118,13 @@ def _parquet(connection: duckdb.DuckDBPyConnection, file: Path, label: str) -> T
     return replace(table, names=tuple(names))
 
 
-def parquet_copy(table: Table, sql: str, parameters: Mapping[str, Any], file: Path) -> Table:
-    """The rows of a query on `table`, saved in `file`."""
-    copy = f"COPY ({sql}) TO $copy (FORMAT parquet, COMPRESSION uncompressed)"
+def parquet_copy(table: Table, sql: str, parameters: Mapping[str, Any], file: Path, side: int) -> Table:
+    """The rows of a query on `table`, saved in `file` in groups of about `side`."""
+    copy = f"COPY ({sql}) TO $copy (FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE {side})"
+    if table.source.startswith("read_parquet"):
+        table.connection.execute("SET threads = 1")  # several would hold whole row groups, to keep the order
     table.connection.execute(copy, {**parameters, "copy": _spelled(file)})
+    table.connection.execute("RESET threads")
     return _parquet(table.connection, file, table.label)
 
 

@@ -123,6 +123,7 @@ class Sample:
     @unlocked_property
     def census(self) -> Census:
         keys, places = self.content_keys, evenly(len(self), CENSUS_ROWS)
+        rows: Ints
         if len(self) <= 4 * CENSUS_ROWS:
             order = np.argsort(keys)
             ordered, rows = keys[order], order[places]
@@ -201,12 +202,12 @@ class Sample:
                 " other values. Leave it out, give it its own kernel with Delta().on(...), or use the"
                 " automatic kernel (kernel=None)."
             )
-        return self.values
+        return self.loaded().values
 
     def cells(self) -> Array:
         """The rows as given: a matrix of numbers or of mixed cells, or a vector of strings or objects."""
         if not self.levels:
-            return self.values
+            return self.loaded().values
         if self.width == 1:
             return self.column(0)
         return np.stack([self.column(j).astype(object) for j in range(self.width)], axis=1)

@@ -79,7 +79,7 @@ def rows_holding(keys: Floats, wanted: Floats) -> Ints:
         rows[places[found]] = start + likely[found]
         if rows.min() >= 0:
             break
-    return np.maximum(rows, 0)[which]  # a key that overflowed equals none
+    return rows.clip(min=0).take(which)  # a key that overflowed equals none
 
 
 def _slots(keys: Floats) -> Ints:

@@ -73,7 +73,7 @@ def _batches(
     batches = [pages[start : start + size] for start in range(0, len(pages), size)]
     if uses_dask(samples):
         # Each wave may compute a collection again, whereas local rows travel inside their tasks.
-        least = 4 * _LEAST_BATCHES if any(sample.remote for sample in samples) else 4
+        least = _LEAST_BATCHES if any(sample.remote for sample in samples) else 4
         yield from run_waves(partial(_batch_tasks, function, fold, samples, work), batches, least)
         return
     if isinstance(pages[0][0], slice) or not any(sample.chunked for sample in samples):

@@ -10,7 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from meanmap.data.sample import Sample
+from meanmap.data.chunks import is_large
+from meanmap.data.pilot import pilot
+from meanmap.data.sample import CENSUS_ROWS, Sample
 from meanmap.errors import InputError, InputTypeError, check_positive, listing
 from meanmap.kernels.base import EXACT, Points, Use
 from meanmap.kernels.dot import DotPoints
@@ -96,13 +98,13 @@ class Periodic(Circular):
     def adapt(self, sample: Sample) -> Self:
         if self.bandwidth is not None:
             return self
-        return replace(self, bandwidth=Gaussian().median_distance(self._on_circle(sample)))
+        return replace(self, bandwidth=Gaussian().median_distance(self._on_circle(_enough(sample))))
 
     def notes(self, sample: Sample) -> list[str]:
         if self.bandwidth is None:
             notes = ["The bandwidth of the Periodic kernel is the median chord between rows."]
         else:
-            notes = Gaussian(self.bandwidth).notes(self._on_circle(sample))
+            notes = Gaussian(self.bandwidth).notes(self._on_circle(_enough(sample)))
         if self.period == 2 * math.pi and (sample.extremes[1] - sample.extremes[0] > 2 * self.period).any():
             notes.append("The period is 2π, but the values span several turns. For degrees, use period=360.")
         return notes
@@ -164,3 +166,8 @@ class Fourier(Circular):
         xp, phases = namespace(angles), angles * like(orders, angles)
         amplitudes = like(np.sqrt(self._coefficients(orders) * np.where(orders, 2, 1)), angles)
         return DotPoints(xp.concat([xp.cos(phases) * amplitudes, xp.sin(phases) * amplitudes], axis=1))
+
+
+def _enough(sample: Sample) -> Sample:
+    """The rows on which to judge a bandwidth, without loading a large sample."""
+    return pilot(sample, CENSUS_ROWS) if is_large(len(sample), sample.width) else sample

@@ -52,7 +52,7 @@ class Sinc(Stationary):
         return np.asarray((abs(omega) * bandwidth <= 1).all(axis=1) * (bandwidth / 2) ** omega.shape[1])
 
     def adapt(self, sample: Sample) -> Self:
-        sample.numbers("Sinc")
+        sample.take(slice(1)).numbers("Sinc")
         if self.bandwidth is not None:
             return self
         return replace(self, bandwidth=Gaussian().median_distance(sample))

@@ -45,7 +45,7 @@ def straddling(units: Ints, owners: Ints) -> Ints:
     some_owner[units] = owners
     across = np.zeros(len(some_owner), bool)
     across[units[some_owner[units] != owners]] = True
-    return across  # type: ignore[return-value]
+    return across
 
 
 def _has_copies(sample: Sample) -> bool:
