@@ -67,7 +67,7 @@ class Panel(Generic[Draws]):
         fitting -= self.mean
         spread = np.sqrt(np.einsum("ij,ij->i", fitting, fitting, dtype=np.float64) / _FITTING_DRAWS)
         noise = np.concat([np.broadcast_to(view.noise, len(view.weights)) for view in views])
-        self.varies = spread > noise + 1e-5 * abs(self.mean[:, 0])
+        self.varies = spread > noise + 1e-3 * abs(self.mean[:, 0])
         self.precision = (1 / np.where(self.varies, spread, np.inf)).astype(np.float32)[:, None]
         fitting *= self.precision
         skewness = np.einsum("ij,ij->i", fitting * fitting, fitting)[:, None] / _FITTING_DRAWS
@@ -105,10 +105,7 @@ class Panel(Generic[Draws]):
         log_weights = _logs(shared_weight(1, self.weights))[:, None]
 
         def score(rearrangements: Ints) -> Floats:
-            terms = self.evidence(rearrangements) + log_weights
-            top = terms.max(axis=0)
-            terms -= top
-            return np.asarray(top + np.log(np.exp(np.maximum(terms, -40, out=terms), out=terms).sum(axis=0)))
+            return log_sum_exp(self.evidence(rearrangements) + log_weights)
 
         if not self.weights.any():
             flat = self.resampler.scores(lambda rearrangements: np.zeros(len(rearrangements)))
@@ -138,6 +135,13 @@ class Panel(Generic[Draws]):
         pvalues = np.ones(count)
         pvalues[present[weakest_first]] = np.maximum.accumulate(steps[::-1])[::-1]
         return pvalues
+
+
+def log_sum_exp(terms: Floats) -> Floats:
+    """Over the last axis but one. Overwrites `terms`."""
+    top = terms.max(axis=-2)
+    terms -= top[..., None, :]
+    return np.asarray(top + np.log(np.exp(np.maximum(terms, -40, out=terms), out=terms).sum(axis=-2)))
 
 
 def _logs(weights: Floats) -> Floats:

@@ -21,6 +21,7 @@ _TAIL = 8.0
 """Beyond this many spreads, a coordinate grows only logarithmically."""
 _ONE_HOT_LEVELS = 24
 """Categories with more levels are compared by code, which is faster than so many columns."""
+MOST_LEVELS = 100_000
 ROUNDINGS = 8
 """Values this many rounding errors apart count as equal."""
 
@@ -36,6 +37,7 @@ class Scaling:
 
     @classmethod
     def of(cls, sample: Sample) -> Scaling:
+        _check_categories(sample)
         low, high = sample.extremes
         varies = ~constant_columns(sample)
         varies[list(sample.levels)] = False
@@ -44,6 +46,24 @@ class Scaling:
         centre = np.where(np.isnan(centre), np.nan_to_num(low), centre)
         spread = np.where(varies, np.where(spread > 0, spread, (high - low) / 4), np.inf)
         return cls(sample.names, sample.named, tuple(centre.tolist()), tuple(spread.tolist()))
+
+
+def _check_categories(sample: Sample) -> None:
+    """Matching is all that this kernel does with text and objects, so they must recur."""
+    counts = {j: len(levels) for j, levels in sample.levels.items()}
+    for j in (j for j in counts if sample.kind(j) == "object"):
+        counts[j] = len(np.unique(comparable(sample).host[:, j]))
+    if len(counts) == sample.width and len(sample) >= 16 and min(counts.values()) > 0.9 * len(sample):
+        raise InputError(
+            f"Nearly every value of column {listing(sample.names)} is different, so they cannot be matched as"
+            " categories. Name a kernel that looks inside them: Spectrum for strings, WeisfeilerLehman for"
+            " graphs, or a function of your own."
+        )
+    for j in (j for j in counts if counts[j] > MOST_LEVELS):
+        raise InputError(
+            f"Column {sample.names[j]!r} has {counts[j]:,} levels, and a category may have at most"
+            f" {MOST_LEVELS:,}. Leave it out, or merge its rare levels."
+        )
 
 
 def rounding(sample: Sample) -> Floats:
@@ -72,7 +92,7 @@ def _robust_scale(values: Floats, noise: Floats) -> tuple[Floats, Floats]:
     typical = np.where(typical > noise, typical, np.nan)
     clipped = np.nan_to_num(np.clip(offsets / typical[:, None], -5, 5))
     variance = (clipped**2).sum(axis=1) / counts - (clipped.sum(axis=1) / counts) ** 2
-    return centre, typical * np.sqrt(np.maximum(variance, 1 / 16))
+    return centre, typical * np.sqrt(np.maximum(variance, 1 / 4))
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ def change(column: Record) -> str:
     parts = []
     if column["shares"]:
         moved = sorted(column["shares"].items(), key=lambda level: min(level[1]) - max(level[1]))
-        parts += [f"{level} {_steps(list(map(percent, shares)), shares)}" for level, shares in moved[:2]]
+        parts += [f"{level:.40} {_steps(list(map(percent, shares)), shares)}" for level, shares in moved[:2]]
     elif column["aspect"] != "missing values":
         name = "centre" if len(set(column["centre"])) > 1 else "mean"
         label = {"centre": "direction" if column["kind"] == "angle" else "median", "mean": "mean"}[name]

@@ -23,6 +23,7 @@ from meanmap.primitives.loops import decay
 _MOST_RUNGS = 13
 _WHITENING_ROWS, _WHITENING_COLUMNS = 4096, 512
 _TILE_CELLS = 2**18
+_NEIGHBOURS, _CLUSTER_CENTRES = 6, 192
 
 
 def at_rung(kernel: Automatic, rung: float) -> Automatic:
@@ -83,6 +84,8 @@ class Placed:
     """The whitened columns."""
     smooth: Floats
     """Whitened smooth functions of all columns, the smoothest first."""
+    nearest: Floats
+    """A row's equal share in each of its nearest landmarks, if the survey finds those."""
 
 
 @dataclass(frozen=True)
@@ -95,9 +98,13 @@ class Survey:
     smooth_rung: int
     smooth_landmarks: int
     linear: Whitener | None
+    finds_nearest: bool
 
-    def __call__(self, sample: Sample, use: Use) -> Iterator[tuple[slice, tuple[Floats, Floats, Floats]]]:
-        """For each stripe: the measures of crowding, the whitened columns, and a kernel with landmarks."""
+    def whole(self, sample: Sample) -> list[Floats]:
+        return [np.concat(parts) for parts in zip(*(raw for _, raw in self(sample, EXACT)), strict=True)]
+
+    def __call__(self, sample: Sample, use: Use) -> Iterator[tuple[slice, tuple[Floats, ...]]]:
+        """For each stripe, what `Placed` holds, before the density and the smooth features are scaled."""
         use = replace(use, squarings=self.density_rungs[-1])
         rows, landmarks = Nystrom(self.kernel, self.landmarks).points(sample, use)
         assert isinstance(rows, RadialPoints)
@@ -109,13 +116,28 @@ class Survey:
         for cut in stripes(len(sample), max(256, _TILE_CELLS // len(landmarks))):
             apart = to_numpy(landmarks.separation(rows[cut]))
             near = decay(apart[chosen], 2.0**self.smooth_rung / 2).T
+            if self.smooth_rung > 1:
+                # Alone, a narrow kernel would put ripples in the densest region before any trend.
+                near += decay(apart[chosen], 0.5).T
+            equal = 1e-3 * 2.0 ** -self.density_rungs[-1]
+            nearest = _nearest(apart.T, equal) if self.finds_nearest else near[:, :0]
             # A row must not count itself, nor be told from its copies, so none counts a landmark it equals.
-            apart += (apart < 1e-3 * 2.0 ** -self.density_rungs[-1]) * apart.dtype.type(1e3)
+            apart += (apart < equal) * apart.dtype.type(1e3)
             ones = np.ones(len(apart), apart.dtype)
             crowding = [np.log(ones @ decay(apart.copy(), 2.0**rung / 2)) for rung in self.density_rungs]
             if linear.shape[1] > 1:
                 crowding.append(-np.log1p(np.einsum("ij,ij->i", linear[cut], linear[cut])))
-            yield cut, (np.stack(crowding, axis=1), linear[cut], near)
+            yield cut, (np.stack(crowding, axis=1), linear[cut], near, nearest)
+
+
+def _nearest(apart: Floats, equal: float) -> Floats:
+    """Landmarks that tie with the last neighbour count too, so that their order cannot matter."""
+    last = min(_NEIGHBOURS, apart.shape[1]) - 1
+    ordered = apart.copy(order="C")
+    ordered.partition(last, axis=1)
+    inside = (apart <= ordered[:, last, None] * 1.001 + equal).astype(np.float32)
+    inside /= inside.sum(axis=1, keepdims=True)
+    return inside
 
 
 @dataclass(frozen=True)
@@ -125,9 +147,23 @@ class Geometry:
     survey: Survey
     smooth: Whitener
     density: RankScores
+    clusters: Floats
+    """(2, landmarks, centres): from `Placed.nearest` to how much of a row reaches each of some landmarks.
+
+    It walks one step, or three, between neighbouring landmarks. A walk stays within a cluster of any shape,
+    so these features pick out clusters. Each has unit variance.
+    """
 
     @classmethod
-    def of(cls, kernel: Automatic, sample: Sample, spacing: Spacing, smooth: int, density: int) -> Geometry:
+    def of(
+        cls,
+        kernel: Automatic,
+        sample: Sample,
+        spacing: Spacing,
+        smooth: int,
+        density: int,
+        clusters: bool = False,
+    ) -> Geometry:
         """With up to `smooth` smooth features, and crowding measured against `density` landmarks."""
         landmarks = pilot(sample, max(density, 2 * smooth))
         count = min(len(landmarks), 2 * smooth)
@@ -136,11 +172,18 @@ class Geometry:
         if sample.width <= min(_WHITENING_COLUMNS, len(sample) / 2):
             linear = Whitener.of(kernel.scaled(pilot(sample, _WHITENING_ROWS)), _WHITENING_COLUMNS)
         rungs = tuple(sorted({0, narrow // 2, narrow}))
-        survey = Survey(kernel, landmarks, rungs, spacing.rung(count, 2), count, linear)
+        survey = Survey(kernel, landmarks, rungs, spacing.rung(count, 2), count, linear, clusters)
         few = pilot(sample, PILOT_ROWS)
-        crowding, _, near = map(np.concat, zip(*(raw for _, raw in survey(few, EXACT)), strict=True))
+        crowding, _, near, nearest = survey.whole(few)
         ranks = RankScores.of(crowding, 1e-4, len(few) < len(sample), features=2)
-        return cls(survey, Whitener.of(near, min(smooth, len(sample) // 2)), ranks)
+        walks: Floats = np.zeros((2, 0, 0))
+        if clusters:
+            step = nearest if len(few) == len(landmarks) else survey.whole(landmarks)[3]
+            one = step[:, evenly(len(step), _CLUSTER_CENTRES)]
+            walks = np.stack([one, step @ (step @ one)])
+            spread = (nearest @ walks).std(axis=1, keepdims=True)
+            walks /= np.where(spread > 1e-4, spread, np.inf)
+        return cls(survey, Whitener.of(near, min(smooth, len(sample) // 2)), ranks, walks)
 
     @property
     def kernel(self) -> Automatic:
@@ -153,10 +196,12 @@ class Geometry:
     @property
     def row_work(self) -> float:
         landmarks = self.survey.landmarks
-        per_landmark = 2 + len(self.survey.density_rungs) + landmarks.width / 30
+        per_landmark = (
+            2 + 4 * self.survey.finds_nearest + len(self.survey.density_rungs) + landmarks.width / 30
+        )
         return len(landmarks) * per_landmark + self.smooth.matrix.size / 20
 
     def tiles(self, sample: Sample, use: Use) -> Iterator[tuple[slice, Placed]]:
-        for cut, (crowding, linear, near) in self.survey(sample, use):
+        for cut, (crowding, linear, near, nearest) in self.survey(sample, use):
             smooth = self.smooth(near).astype(np.float32)
-            yield cut, Placed(self.density(crowding), linear.astype(np.float32), smooth)
+            yield cut, Placed(self.density(crowding), linear.astype(np.float32), smooth, nearest)

@@ -18,6 +18,7 @@ from meanmap.engine.approximation import feature_map
 from meanmap.engine.pool import using_workers
 from meanmap.errors import InputError
 from meanmap.inference.adaptive import Panel
+from meanmap.inference.facets.ranks import MISSING, RankScores
 from meanmap.inference.independence.conditions import own_means
 from meanmap.inference.independence.flips import Flips, product_views
 from meanmap.inference.independence.inputs import Paired
@@ -36,7 +37,7 @@ from meanmap.kernels.dot import DotPoints
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
 
 _LEAST_ROWS, _MOST_RANK = 20, 320
-_LANDMARKS, _FEATURES, _MODULATORS = 32, 16, 6
+_LANDMARKS, _FEATURES, _MODULATORS = 20, 16, 6
 _RANKED_COLUMNS, _INTERVAL_ROWS = 32, 8192
 _UNDERSMOOTHING, _BASE_UNDERSMOOTHING = 10, 1e4
 """Features of a variable itself follow the conditions far less smoothly than those of its departures do."""
@@ -78,23 +79,28 @@ def run_conditional(
     check_rows(paired.variables[0], _LEAST_ROWS, "a test given continuous conditions")
     variables, count = [variable.on_host() for variable in paired.variables], len(paired)
     notes = [note for k, v in zip(kernels, variables, strict=True) for note in kernel_notes(k, v)]
-    kernels = [kernel.adapt(variable) for kernel, variable in zip(kernels, variables, strict=True)]
+    kernels = [kernel.adapt(variable) for kernel, variable in zip(kernels[:2], variables, strict=False)]
     conditions = variables[2]
     rank = options.rank or int(
         min(count / 2, 2.7 * count**0.5, _MOST_RANK) if conditions.width > 1 else 8 * count**0.25
     )
-    regression = Regression(kernels[2], conditions, own_means(conditions, paired.structure.strata), rank)
+    levels = own_means(conditions, paired.structure.strata)
+    regression = Regression(_at_unit_scale(conditions), conditions, levels, rank)
     flips = Flips.of(count, paired.structure, options)
-    pair = list(zip(kernels[:2], variables, strict=False))
+    pair = list(zip(kernels, variables, strict=False))
     features = [_leading(kernel, variable, options) for kernel, variable in pair]
+    shortfall = 1.0
     if search and options.method == "permutation":
-        features += _departures(regression, [_columns(*each, options) for each in pair], options)
+        first = regression.residuals([_columns(*each, options) for each in pair], [_UNDERSMOOTHING] * 2)
+        features += [_departures(regression, residuals, options) for residuals, _ in first]
+        shortfall = regression.shortfall(first[0][1], first[1][1])
     undersmoothing = [_BASE_UNDERSMOOTHING] * 2 + [_UNDERSMOOTHING] * (len(features) - 2)
     fits = regression.residuals(features, undersmoothing)
     residuals = [
         _undetermined(regression, fit[0], f.std(axis=0)) for fit, f in zip(fits, features, strict=True)
     ]
-    (x, y), tested, shortfall = residuals[:2], residuals[-2:], regression.shortfall(fits[-2][1], fits[-1][1])
+    (x, y), tested = residuals[:2], residuals[-2:]
+    shortfall = min(shortfall, regression.shortfall(fits[-2][1], fits[-1][1]))
     covariance, scale = x.T @ y / count, np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y) / count**2
     statistic = float(np.sum(covariance**2))
     unbiased = statistic - float(np.sum(x**2, axis=1) @ np.sum(y**2, axis=1)) / count**2
@@ -103,7 +109,7 @@ def run_conditional(
     if options.method != "permutation":
         null = flips.curve(x, y, shortfall)
     elif search:
-        modulators = _leading(kernels[2], conditions, options)[:, :_MODULATORS]
+        modulators = regression.leading(_MODULATORS)
         views = product_views(flips, tested[0], tested[1], modulators, shortfall)
         null, view = Panel(views, flips.signs, flips.shuffles, options).rank()
     else:
@@ -122,7 +128,7 @@ def run_conditional(
         "hsic",
         paired.labels[:2],
         (count, count),
-        tuple(kernels[:2]),
+        tuple(kernels),
         statistic,
         float(np.clip(unbiased / scale, 0, 1)) if scale > 0 else 0.0,
         view[0] if view else scale_in_words(0),
@@ -172,16 +178,25 @@ def _columns(kernel: Kernel, sample: Sample, options: Options) -> Floats:
     return np.asarray(both / np.where(spread > 0, spread, np.inf))
 
 
-def _departures(regression: Regression, columns: Sequence[Floats], options: Options) -> list[Floats]:
-    """For each variable, features of how far a row departs from what the conditions predict.
+def _departures(regression: Regression, residuals: Floats, options: Options) -> Floats:
+    """Features of how far a row departs from what the conditions predict.
 
     These are functions of the variable and the conditions together, and see more than the variable's own when
     the conditions explain most of it. Each column is predicted as it is, or by its ranks if that fits better.
     """
-    features = []
-    for residuals, _ in regression.residuals(columns, [_UNDERSMOOTHING] * len(columns)):
-        plain, ranked = np.hsplit(residuals, 2)
-        better = np.where(plain.std(axis=0) < ranked.std(axis=0), plain, ranked)
-        departures = from_matrix(_undetermined(regression, better, 1.0), "departures")
-        features.append(_leading(Automatic().adapt(departures), departures, options))
-    return features
+    plain, ranked = np.hsplit(residuals, 2)
+    better = np.where(plain.std(axis=0) < ranked.std(axis=0), plain, ranked)
+    return _smooth(_undetermined(regression, better, 1.0), options)
+
+
+def _smooth(columns: Floats, options: Options) -> Floats:
+    """Smooth functions of all columns, the simplest first."""
+    if columns.shape[1] == 1:
+        return RankScores.of(columns, 0.0, unseen=False, features=MISSING)(columns)[:, 0].astype(np.float64)
+    sample = from_matrix(columns, "departures")
+    return _leading(_at_unit_scale(sample), sample, options)
+
+
+def _at_unit_scale(sample: Sample) -> Automatic:
+    """With the median distance of so many normal columns for a bandwidth, which spares measuring it."""
+    return Automatic((2 * sample.width - 1.1) ** 0.5).adapt(sample)

@@ -18,7 +18,7 @@ from meanmap.inference.options import Options
 from meanmap.inference.rows.structure import Structure, contiguous_pieces
 from meanmap.primitives.arrays import Floats, Ints
 
-_BINS, _SERIES_BINS, _CURVE_BINS = 64, 12, 512
+_BINS, _SERIES_BINS, _CURVE_BINS = 48, 12, 512
 _SPANS = {(1, 1): 0.45, (2, 2): 0.16, (1, 3): 0.06, (3, 1): 0.06, (4, 4): 0.08, (8, 8): 0.04}
 _VARYING_WEIGHT = 0.15
 

@@ -17,7 +17,6 @@ from meanmap.engine.tiles import stripes
 from meanmap.inference.facets.columns import Levels
 from meanmap.inference.facets.geometry import Spacing, at_rung
 from meanmap.kernels.automatic import Automatic
-from meanmap.kernels.base import Kernel
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
 
 Result = TypeVar("Result")
@@ -67,8 +66,7 @@ class Basis:
 class Regression:
     """Each of `levels` has a mean of its own, which no penalty shrinks."""
 
-    def __init__(self, kernel: Kernel, conditions: Sample, levels: Ints, rank: int) -> None:
-        assert isinstance(kernel, Automatic)
+    def __init__(self, kernel: Automatic, conditions: Sample, levels: Ints, rank: int) -> None:
         self.basis, self.conditions, self.levels = Basis.of(kernel, conditions, rank), conditions, levels
         self.sizes = np.bincount(levels)
         self.width = self.basis(conditions.take(slice(2))).shape[1]
@@ -125,6 +123,12 @@ class Regression:
         errors = (np.sum(features**2) - explained) / np.maximum(freedom, 1e-9) ** 2
         best = penalties[np.argmin(np.where(allowed, errors, np.inf)), 0]
         return float(max(best / undersmoothing, penalties[allowed][0, 0]))
+
+    def leading(self, count: int) -> Floats:
+        """The functions of the conditions that vary most, bounded so that no far row rules them."""
+        scaled = (self.directions / np.sqrt(self.values / len(self.levels) + 1e-9))[:, ::-1][:, :count]
+        scores = np.concat(list(self._pages(lambda cut, rows: rows @ scaled)))
+        return np.asarray(np.tanh((scores - scores.mean(axis=0)) / 2))
 
     def are_smooth(self, residuals: Floats) -> NDArray[np.bool_]:
         """Whether each column mostly has the same sign in rows with near conditions, as noise would not."""

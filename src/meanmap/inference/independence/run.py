@@ -78,7 +78,7 @@ def run_pairing(
         lambda loaded: [kernel.points(each, use) for kernel, each in zip(kernels, loaded, strict=True)],
         lambda points: block_work(points[0], points[1], len(blocks) * permuting, rungs) / 2,
     ):
-        measured = _measure_full(full, blocks if permuting else None, rungs, bool(automatic))
+        measured = _measure_full(full, blocks if permuting else None, rungs)
     else:
         study = replace(study, features=_features(variables, kernels, options))
         measured = _measure_features(study, blocks)
@@ -115,7 +115,7 @@ def run_pairing(
     )
 
 
-def _measure_full(points: list[Points], blocks: Blocks | None, rungs: int, rough: bool) -> _Measured:
+def _measure_full(points: list[Points], blocks: Blocks | None, rungs: int) -> _Measured:
     k, l = points
     form: BlockStatistic | RowStatistic | None = None
     if blocks is None or len(blocks) > MOST_BLOCKS:
@@ -128,7 +128,7 @@ def _measure_full(points: list[Points], blocks: Blocks | None, rungs: int, rough
         sums = block_sums(k, l, NO_BLOCKS)
     else:
         sums = block_sums(k, l, blocks.rows, rungs)
-        form = BlockStatistic.of(sums, blocks, len(k), np.float32 if rough else np.float64)
+        form = BlockStatistic.of(sums, blocks, len(k))
     estimates = hsic_estimates(sums)
     return _Measured(
         form, max(estimates.biased, 0), estimates.unbiased, _share(estimates.normalized_unbiased)

@@ -47,9 +47,7 @@ class BlockStatistic:
     noise: Floats
 
     @classmethod
-    def of(
-        cls, sums: BlockSums, blocks: Blocks, count: int, dtype: type[np.floating] = np.float64
-    ) -> BlockStatistic:
+    def of(cls, sums: BlockSums, blocks: Blocks, count: int) -> BlockStatistic:
         """`count` is the number of rows that the statistic is a mean over."""
         g, kernels = len(blocks), len(sums.moving)
         moving = sums.moving.reshape(kernels, g, g, g, g)
@@ -65,7 +63,7 @@ class BlockStatistic:
             single = hsic_biased(2 * sums.mixed, met, 0, 0, count)
         noise = 1e-11 * np.sqrt(sums.squares.prod(axis=0)) / count**2 + 1e-26
         double = moving.swapaxes(2, 3).reshape(kernels, g * g, g * g) / count**2
-        return cls.of_meetings(constant, single.reshape(kernels, -1), double, noise, dtype)
+        return cls.of_meetings(constant, single.reshape(kernels, -1), double, noise)
 
     @classmethod
     def of_meetings(
@@ -74,14 +72,13 @@ class BlockStatistic:
         single: Floats,
         double: Floats,
         noise: Floats,
-        dtype: type[np.floating] = np.float64,
     ) -> BlockStatistic:
         """From (kernels, g²) and symmetric (kernels, g², g²) terms."""
         single = single + double.diagonal(axis1=1, axis2=2)
         return cls(
             constant,
             single.T.copy(),
-            np.multiply(double.reshape(len(double), -1).T, 2, dtype=dtype, order="C"),
+            np.multiply(double.reshape(len(double), -1).T, 2, order="C"),
             noise,
         )
 

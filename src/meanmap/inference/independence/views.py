@@ -35,8 +35,10 @@ _NOISE = 1e-5
 
 def ladder_view(statistic: BlockStatistic, kernels: Sequence[Automatic]) -> PairView:
     """A dependence of any kind, at some scale."""
+    # The bias can dwarf the variation, which float32 would then lose.
+    level = statistic(Matchings(np.arange(round(len(statistic.single) ** 0.5))[None]))
     return View(
-        statistic,
+        lambda draws: statistic(draws) - level,
         shared_weight(WEIGHTS["ladder"], 1 + (np.arange(len(statistic.noise)) == 0)),
         statistic.noise,
         lambda rung: (scale_in_words(rung), tuple(at_rung(kernel, rung) for kernel in kernels)),

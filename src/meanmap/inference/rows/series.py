@@ -16,6 +16,7 @@ from meanmap.kernels.automatic import rounding
 from meanmap.primitives.arrays import Floats
 
 _WINDOWS, _WINDOW_ROWS, _COLUMNS = 6, 512, 24
+_MOST_CATEGORIES = 40
 _LAG = 5
 _SPAN = 2 * _LAG + 1
 _OVERLAP = 1 + 2 * (2 / 3) ** 2 + 2 * (1 / 6) ** 2
@@ -68,7 +69,12 @@ def _terms(columns: Floats, constant: Floats) -> Floats:
     inside = stretch[:-_SPAN] == stretch[_SPAN:]
     size = np.einsum("ij,ij->i", departures[:, 1:] * inside, departures[:, 1:]) / max(inside.sum(), 1)
     if any(map(_is_measurement, columns[keys])):
-        keys |= size[: len(keys)] < 0.1 * ranks.var(axis=1)
+        # Even a random walk turns at every second step, and a function of a sorted column far less often.
+        steps = np.sign(np.diff(ranks, axis=1))
+        keys |= (size[: len(keys)] < 0.1 * ranks.var(axis=1)) | (
+            _turns(steps) < 0.42 * abs(steps).sum(axis=1)
+        )
+    inside &= _between_jumps(ranks[~keys] / np.sqrt(size[: len(keys)][~keys, None] + 1e-12))
     kept = ~np.tile(keys, 2) & (size > 1e-12)
     return np.asarray(departures[:, 1:] * departures[:, :-1] * inside / np.where(kept, size, np.inf)[:, None])
 
@@ -92,7 +98,7 @@ def _sort_keys(ranks: Floats) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
     """The columns that the rows are sorted by, and for each row its long stretch of equal leading keys."""
     steps = np.sign(np.diff(ranks, axis=1))
     moves = np.count_nonzero(steps, axis=1)
-    keys = _turns(steps) <= np.where(ranks.shape[1] > 60, 4, 1)
+    keys = (_turns(steps) <= (4 if ranks.shape[1] > 60 else 1)) | (moves <= ranks.shape[1] / 20)
     within = np.ones(steps.shape[1], bool)
     used = np.zeros(len(keys), bool)
     while (fresh := keys & ~used).any():
@@ -103,11 +109,27 @@ def _sort_keys(ranks: Floats) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
             continue
         within = narrower
         keys |= ~((steps > 0) & within).any(axis=1) | ~((steps < 0) & within).any(axis=1)
-        # A key with short stretches may be a coarse clock, across whose ticks a series goes on.
-        if within.mean() < 7 / 8:
+        # A key with many short stretches may be a coarse clock, across whose ticks a series goes on.
+        if within.mean() < 7 / 8 and np.count_nonzero(~within) > _MOST_CATEGORIES:
             within = (steps[used & (moves < len(within) / 8)] == 0).all(axis=0)
             break
     return keys, np.append(0, np.cumsum(~within))
+
+
+def _between_jumps(scaled: Floats) -> NDArray[np.bool_]:
+    """Which products span none of a few sudden changes of level, such as a hidden sort key leaves."""
+    count, side = scaled.shape[1], 2 * _LAG
+    clear = np.ones(count - _SPAN, bool)
+    sums = np.cumsum(scaled, axis=1)
+    # In standard errors squared, for the step from row `side + i` to the next.
+    jumps = (sums[:, 2 * side :] - 2 * sums[:, side:-side] + sums[:, : -2 * side]) ** 2 * (0.75 / side)
+    sizes = np.where(jumps > 9, jumps, 0).sum(axis=0)
+    for _ in range(count // 64):
+        if not sizes[peak := int(sizes.argmax())]:
+            break
+        clear[max(peak - 1, 0) : peak + _SPAN + 1] = False
+        sizes[max(peak - side, 0) : peak + side] = 0
+    return clear
 
 
 def _turns(steps: Floats) -> NDArray[np.intp]:

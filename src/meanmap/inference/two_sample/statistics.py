@@ -90,7 +90,7 @@ class GramStatistic:
     noise: Floats
 
     @classmethod
-    def of(cls, sums: BinSums, bins: Bins, dtype: type[np.floating] = np.float64) -> GramStatistic:
+    def of(cls, sums: BinSums, bins: Bins) -> GramStatistic:
         rows = bins.sizes.sum()
         pairs = np.outer(bins.sizes, bins.sizes) - np.diag(bins.sizes)
         largest = abs(sums.between / np.maximum(pairs, 1)).max(axis=(1, 2))
@@ -100,7 +100,7 @@ class GramStatistic:
             whole = sums.between + sums.diagonal[:, :, None] * np.eye(len(bins))
             matrices = np.stack([bins.centred(bins.centred(matrix).T) for matrix in whole])
         factor = (rows - 1) / rows / bins.balance(within_families=False)
-        return cls(matrices.astype(dtype), factor, 1e-12 * factor * rows * largest)
+        return cls(matrices, factor, 1e-12 * factor * rows * largest)
 
     def __call__(self, draws: Assignments) -> Floats:
         """(powers, draws)"""
@@ -112,7 +112,7 @@ class GramStatistic:
 
     @property
     def work(self) -> float:
-        return self.matrices.size * self.matrices.itemsize / 100
+        return self.matrices.size / 12
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,11 @@ class FeatureStatistic:
         squares = draws.between_squares(self.centred)
         # The share of the total can only reach 1, but Wilks' form of it grows with the evidence.
         return squares if self.totals is None else -np.log1p(-squares / self.totals)
+
+    @property
+    def unit(self) -> float:
+        """What makes the statistic of a standardised feature about χ²."""
+        return 1.0 if self.totals is None else self.centred.shape[1] - 1.0
 
     @property
     def work(self) -> float:

@@ -8,40 +8,41 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from meanmap.data.pilot import pilot
 from meanmap.data.sample import Sample
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.sums import BinSums
-from meanmap.inference.adaptive import View, reduce_runs, shared_weight
-from meanmap.inference.facets.columns import ASPECT_WEIGHTS, ASPECTS, PILOT_ROWS, ColumnFeatures
+from meanmap.inference.adaptive import View, log_sum_exp, reduce_runs, shared_weight
+from meanmap.inference.facets.columns import ASPECT_WEIGHTS, ASPECTS, ColumnFeatures
 from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung
 from meanmap.inference.facets.kernels import FacetKernel, on_columns
+from meanmap.inference.facets.pairs import Correlations
 from meanmap.inference.facets.ranks import CENTRE, SPREAD
 from meanmap.inference.two_sample.bins import Bins
 from meanmap.inference.two_sample.statistics import Assignments, FeatureStatistic, GramStatistic
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Use
-from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.arrays import Floats
 
 SampleView: TypeAlias = View[Assignments]
 
 WEIGHTS = {
-    "ladder": 0.25,
-    "columns": 0.22,
-    "density": 0.17,
+    "ladder": 0.17,
+    "columns": 0.17,
     "smooth": 0.14,
-    "linear": 0.08,
-    "pairs": 0.07,
-    "all": 0.07,
+    "density": 0.13,
+    "clusters": 0.13,
+    "linear": 0.1,
+    "pairs": 0.08,
+    "all": 0.08,
 }
-_SMOOTH, _PAIRS, _PAIRED_COLUMNS = 64, 192, 512
+_SMOOTH = 64
 _NOISE = 1e-7
 """Sums of squares of standardised features are near 1."""
 
 
 def ladder_view(sums: BinSums, bins: Bins, kernel: Automatic) -> SampleView:
     """A difference of any kind, at some scale."""
-    statistic = GramStatistic.of(sums, bins, np.float32)
+    statistic = GramStatistic.of(sums, bins)
     return View(
         statistic,
         shared_weight(WEIGHTS["ladder"], np.ones(len(sums.between))),
@@ -75,14 +76,16 @@ def column_view(sums: Floats, bins: Bins, features: ColumnFeatures, pooled: Samp
 def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Bins) -> list[SampleView]:
     """Every view but the ladder, from one linear pass."""
     columns = ColumnFeatures.of(pooled)
-    geometry = Geometry.of(kernel, pooled, spacing, _SMOOTH, 512 if len(pooled) < 100_000 else 256)
-    pairs = _Pairs.of(columns, pooled)
-    row_work = geometry.row_work + 10 * (len(columns.column) + len(pairs.left))
-    sums = feature_sums(_RowFeatures(columns, geometry, pairs), pooled, bins.labels, len(bins), row_work)[0]
+    landmarks = 512 if len(pooled) < 100_000 else 256
+    geometry = Geometry.of(kernel, pooled, spacing, _SMOOTH, landmarks, clusters=True)
+    pairs = Correlations.of(columns, pooled)
+    widths = [len(columns.column), len(pairs.left)]
+    features, row_work = _RowFeatures(columns, geometry, pairs), geometry.row_work + 10 * sum(widths)
+    sums = feature_sums(features, pooled, bins.labels, len(bins), row_work)[0]
     linear_width = geometry.linear_width
-    widths = [len(columns.column), len(pairs.left), 2 * len(geometry.density.table), linear_width]
-    of_columns, of_pairs, density, linear, smooth = np.split(sums, np.cumsum(widths), axis=1)
-    views = [_density_view(density, bins, geometry)]
+    widths += [2 * len(geometry.density.table), linear_width, len(geometry.survey.landmarks)]
+    of_columns, of_pairs, density, linear, nearest, smooth = np.split(sums, np.cumsum(widths), axis=1)
+    views = [_density_view(density, bins, geometry), _cluster_view(nearest, bins, geometry)]
     if of_columns.size:
         views.append(column_view(of_columns, bins, columns, pooled))
     if smooth.size:
@@ -142,7 +145,7 @@ def _smooth_view(sums: Floats, bins: Bins, geometry: Geometry) -> SampleView:
 
 
 def _pair_view(
-    sums: Floats, bins: Bins, pairs: _Pairs, columns: ColumnFeatures, pooled: Sample
+    sums: Floats, bins: Bins, pairs: Correlations, columns: ColumnFeatures, pooled: Sample
 ) -> SampleView:
     """A change in the correlation of one pair of columns, or of many."""
 
@@ -177,47 +180,28 @@ def _all_columns_view(sums: Floats, bins: Bins, columns: ColumnFeatures, geometr
     )
 
 
-@dataclass(frozen=True)
-class _Pairs:
-    """The pairs of columns most correlated in the pooled rows: a changed correlation is rarely 0 there."""
+def _cluster_view(nearest: Floats, bins: Bins, geometry: Geometry) -> SampleView:
+    """A cluster of rows that one sample has more of."""
+    walks, _, centres = geometry.clusters.shape
+    statistic = FeatureStatistic.of(np.concat(list(nearest @ geometry.clusters), axis=1), bins)
 
-    features: Ints
-    """The columns' normal scores, among the column features. `left` and `right` index these."""
-    left: Ints
-    right: Ints
-    correlation: Floats
+    def soft_maximum(draws: Assignments) -> Floats:
+        return log_sum_exp(statistic(draws).reshape(walks, centres, -1) * np.float32(0.4 * statistic.unit))
 
-    @classmethod
-    def of(cls, columns: ColumnFeatures, pooled: Sample) -> _Pairs:
-        features = np.flatnonzero(columns.aspect == CENTRE)[:_PAIRED_COLUMNS]
-        scores = columns(pilot(pooled, PILOT_ROWS))[:, features].astype(np.float64)
-        left, right = np.triu_indices(len(features), 1)
-        correlation = (scores.T @ scores / len(scores))[left, right]
-        usable = np.flatnonzero(abs(correlation) < 0.999)
-        kept = usable[np.argsort(-abs(correlation[usable]))[:_PAIRS]]
-        return cls(features, left[kept], right[kept], correlation[kept].astype(np.float32))
-
-    def __call__(self, column_features: Floats) -> Floats:
-        """How much each row raises each correlation, with unit variance on normal data."""
-        scores = np.ascontiguousarray(column_features[:, self.features].T)
-        a, b, r = scores[self.left], scores[self.right], self.correlation[:, None]
-        influence = a * b
-        a *= a
-        a += np.square(b, out=b)
-        a *= r / 2
-        influence -= a
-        influence /= 1 - r * r
-        return influence.T
+    described = "a cluster of rows", at_rung(geometry.kernel, geometry.survey.smooth_rung + 1)
+    weights = shared_weight(WEIGHTS["clusters"], np.ones(walks))
+    return View(soft_maximum, weights, 1e-4, lambda _: described, walks * centres, 2 * statistic.work)
 
 
 @dataclass(frozen=True)
 class _RowFeatures:
     columns: ColumnFeatures
     geometry: Geometry
-    pairs: _Pairs
+    pairs: Correlations
 
     def __call__(self, page: Sample) -> Iterator[tuple[slice, Floats]]:
         for cut, placed in self.geometry.tiles(page, Use(ranking=True)):
             own = self.columns(page.take(cut))
             density = placed.density.reshape(len(own), -1)
-            yield cut, np.concat([own, self.pairs(own), density, placed.linear, placed.smooth], axis=1)
+            parts = [own, self.pairs(own), density, placed.linear, placed.nearest]
+            yield cut, np.concat([*parts, placed.smooth], axis=1)

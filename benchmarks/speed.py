@@ -1,0 +1,75 @@
+"""Both tests beside the fastest peers, whole call, 1,999 draws: python -m benchmarks.speed [mmd|hsic|memory]"""
+
+import subprocess
+import sys
+import time
+from functools import partial
+
+import numpy as np
+
+import meanmap as mm
+from meanmap.kernels import Gaussian
+
+
+def seconds(call, budget=1.5):
+    """The median time of as many calls as fit the budget, after one that loads and warms up."""
+    start = time.perf_counter()
+    call()
+    if (first := time.perf_counter() - start) > 2 * budget:
+        return first
+    times = []
+    while sum(times) < budget and len(times) < 25:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def goodpoints(x, y):
+    from goodpoints.ctt import ctt
+
+    return lambda: ctt(x, y, g=8, B=1999, s=64, lam=2 * x.shape[1] ** 0.5)
+
+
+def causal_learn(x, y):
+    from causallearn.utils.KCI.KCI import KCI_UInd
+
+    return lambda: KCI_UInd().compute_pvalue(x, y)
+
+
+JOBS = {
+    "mmd": (mm.mmd_test, goodpoints, [(100, 10), (1024, 10), (4096, 10), (16384, 10), (4096, 384)]),
+    "hsic": (mm.hsic_test, causal_learn, [(100, 10), (4096, 10), (4096, 384)]),
+}
+_PEAK = """
+import resource, numpy as np, meanmap as mm
+x, y = np.random.default_rng(0).normal(size=(2, 30_000, 10))
+mm.{}(x, y, kernel={}, approximation=None)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+"""
+
+
+def main(*names):
+    for name in names or [*JOBS, "memory"]:
+        if name == "memory":
+            for test, kernel in (
+                (t, k) for t in ("mmd_test", "hsic_test") for k in ("mm.kernels.Gaussian()", None)
+            ):
+                peak = subprocess.check_output([sys.executable, "-c", _PEAK.format(test, kernel)], text=True)
+                print(f"{test}, kernel={kernel}, n = 30,000, d = 10: {peak.strip()} MB", flush=True)
+            continue
+        test, peer, sizes = JOBS[name]
+        print(
+            f"| {name}: n | d | {peer.__name__} | One kernel | Ratio | Default | Ratio |\n" + "|---" * 7 + "|"
+        )
+        for n, d in sizes:
+            x, y = np.random.default_rng(n).normal(size=(2, n, d))
+            one, default = (seconds(partial(test, x, y, kernel=k, rng=0)) for k in (Gaussian(), None))
+            # goodpoints drops rows unless n is a power of 4.
+            other = np.nan if (name, n) == ("mmd", 100) else seconds(peer(x, y))
+            ratios = f"{one:.3f} s | {other / one:.1f}x | {default:.3f} s | {other / default:.1f}x"
+            print(f"| {n:,} | {d} | {other:.3f} s | {ratios} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
