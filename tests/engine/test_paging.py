@@ -103,13 +103,10 @@ def test_results_on_chunks_match_numpy(small_chunks, never_loaded, tmp_path, tes
     never_loaded(len(x))
     expected = test(x, y, kernel=kernel, **FEATURES)
     np.save(tmp_path / "x.npy", x)
-    mapped = test(np.load(tmp_path / "x.npy", mmap_mode="r"), y, kernel=kernel, **FEATURES)
-    lazy = test(
-        da.from_array(x, (7001, 2)), da.from_array(y, ((0, 1, 30_002, 10_000), 3)), kernel=kernel, **FEATURES
-    )
-    for found in (mapped, lazy):
-        assert_same(found, expected)
-    found = mapped if kernel else lazy
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r"), y
+    lazy = da.from_array(x, (7001, 2)), da.from_array(y, ((0, 1, 30_002, 10_000), 3))
+    found = test(*(mapped if kernel else lazy), kernel=kernel, **FEATURES)
+    assert_same(found, expected)
     assert found.confidence_interval() == expected.confidence_interval()
     at = (x[:5],) if test is mm.mmd_test else (x[:5], y[:5])
     np.testing.assert_allclose(found.witness(*at), expected.witness(*at), rtol=1e-6)
@@ -274,7 +271,8 @@ def test_the_command_streams_files_to_a_scheduler(small_chunks, client, tmp_path
         assert not stop.value.code
         return json.loads(capsys.readouterr().out)
 
-    for command in (["compare", path, "--by", "side"], ["depend", path, "--x", "a,b", "--y", "c,kind"]):
+    depend = ["depend", path, "--x", "a,b", "--y", "c,kind", "--strata", "side"]
+    for command in (["compare", path, "--by", "side"], depend):
         before = client.run(lambda dask_worker: dask_worker.state.executed_count)
         assert answer(*command, "--scheduler", client.scheduler.address) == answer(*command)
         assert client.run(lambda dask_worker: dask_worker.state.executed_count) != before

@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -137,8 +138,10 @@ class _Stream:
             return None
         spill, side, resolution = Spill(model.width), chunk_rows(model.width), model.resolution
         spill.append(model.host)
-        for start in range(_FIRST_ROWS, count, side):
-            part = self._rows(start, start + side)
+        # Equal parts: a short last one would have too few cells to tell how numbers are spelled.
+        edges = np.linspace(len(model), count, -(-(count - len(model)) // side) + 1).round().astype(int)
+        for start, stop in pairwise(edges.tolist()):
+            part = self._rows(start, stop)
             if part.levels or part.names != model.names:
                 return None
             spill.append(part.host)

@@ -188,7 +188,7 @@ class Sample:
 
     def column(self, position: int) -> NDArray[Any]:
         """A column as the user gave it. A missing level is None."""
-        values = self.host[:, position]
+        values = np.asarray(self.values[:, [position]])[:, 0] if self.chunked else self.host[:, position]
         if position not in self.levels:
             return values
         levels = np.append(self.levels[position], np.array([None]))

@@ -15,8 +15,8 @@ from meanmap.primitives.heap import reusing_memory
 
 Pair: TypeAlias = tuple[int, int]
 
-_BAND_STRIPES = 24
-"""A task takes a pair of bands of so many stripes, which repays sending them."""
+_TASK_WORK, _BAND_STRIPES = 4e8, 24
+"""A task takes a pair of bands of stripes: enough to repay sending them, but with results of bounded size."""
 _CONNECT_SECONDS = 10
 
 _active: ContextVar[bool] = ContextVar("dask", default=False)
@@ -98,7 +98,7 @@ def run_bands(
     step: Callable[[Any, Pair], Result], parts: Sequence[Sequence[Any]], pairs: Sequence[Pair], work: float
 ) -> Iterator[tuple[Pair, Result]]:
     """Each pair and its `step(parts, pair)`. A task is sent just those stripes of `parts` that it needs."""
-    side = max(1, min(_BAND_STRIPES, len(parts[0]) // 6))
+    side = max(1, min(_BAND_STRIPES, len(parts[0]) // 6, round((_TASK_WORK * len(pairs) / work) ** 0.5)))
 
     def bands(pair: Pair) -> Pair:
         return pair[0] // side, pair[1] // side
