@@ -172,7 +172,7 @@ class Geometry:
         if sample.width <= min(_WHITENING_COLUMNS, len(sample) / 2):
             linear = Whitener.of(kernel.scaled(pilot(sample, _WHITENING_ROWS)), _WHITENING_COLUMNS)
         rungs = tuple(sorted({0, narrow // 2, narrow}))
-        survey = Survey(kernel, landmarks, rungs, spacing.rung(count, 2), count, linear, clusters)
+        survey = Survey(kernel, landmarks, rungs, spacing.rung(count, 1.1), count, linear, clusters)
         few = pilot(sample, PILOT_ROWS)
         crowding, _, near, nearest = survey.whole(few)
         ranks = RankScores.of(crowding, 1e-4, len(few) < len(sample), features=2)

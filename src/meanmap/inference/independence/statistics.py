@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,11 +28,13 @@ class Matchings:
         return np.asarray(self.partners + self.count * np.arange(self.count))
 
     @cached_property
-    def mask(self) -> Floats:
-        """(g², draws): 1 for each meeting."""
-        mask = np.zeros((len(self.partners), self.count**2), np.float32)
-        np.put_along_axis(mask, self.meetings, 1, axis=1)
-        return mask.T
+    def mask(self) -> Any:
+        """(draws, g²), sparse: 1 for each meeting."""
+        from scipy.sparse import csr_array
+
+        starts = np.arange(len(self.partners) + 1) * self.count
+        entries = np.ones(self.partners.size, np.float32), self.meetings.ravel(), starts
+        return csr_array(entries, shape=(len(self.partners), self.count**2))
 
 
 @dataclass(frozen=True)

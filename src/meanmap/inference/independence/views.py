@@ -183,13 +183,13 @@ def _view(
     table: Floats, combine: Callable[[Floats], Floats], weights: Floats, describe: Describe
 ) -> PairView:
     """`combine` takes the squared sums of products, in the shape of a meeting's table, with draws last."""
-    flat = np.ascontiguousarray(table.reshape(len(table), -1).T, np.float32)
+    flat = np.ascontiguousarray(table.reshape(len(table), -1), np.float32)
 
     def statistics(draws: Matchings) -> Floats:
-        sums = flat @ draws.mask
-        return combine(np.square(sums, out=sums).reshape(*table.shape[1:], sums.shape[1]))
+        squares = np.square((draws.mask @ flat).T, order="C")
+        return combine(squares.reshape(*table.shape[1:], squares.shape[1]))
 
-    return View(statistics, weights, _NOISE, describe, len(flat), flat.size / 25 + 4 * len(flat))
+    return View(statistics, weights, _NOISE, describe, flat.shape[1], 8 * flat.shape[1])
 
 
 def _smooth_view(table: Floats, x: Portrait, y: Portrait, weight: float, suffix: str) -> PairView:

@@ -48,10 +48,10 @@ def run_comparison(
     notes = [*pooled.notes, *kernel_notes(kernel, rows)]
     kernel = kernel.adapt(rows)
     study = Comparison(pooled, kernel, None, options, workers)
-    bins = study.bins()
     adaptive = (
         kernel if search and options.method == "permutation" and isinstance(kernel, Automatic) else None
     )
+    bins = study.bins()
     spacing = Spacing.of(adaptive, rows) if adaptive else None
     rungs = spacing.rung(len(rows), 0.5) + 1 if spacing else 1
     use = Use(contrast=True, ranking=True, squarings=rungs - 1)

@@ -41,11 +41,17 @@ _NOISE = 1e-7
 
 
 def ladder_view(sums: BinSums, bins: Bins, kernel: Automatic) -> SampleView:
-    """A difference of any kind, at some scale."""
+    """A difference of any kind, at some scale. A long ladder, as in few dimensions, is worth more.
+
+    Its widest rungs then count less, as other views see what they see.
+    """
+    rungs = len(sums.between)
     statistic = GramStatistic.of(sums, bins)
     return View(
         statistic,
-        shared_weight(WEIGHTS["ladder"], np.ones(len(sums.between))),
+        shared_weight(
+            WEIGHTS["ladder"] * max(1, rungs / 5), np.minimum(np.arange(rungs) + 1, 5 if rungs > 6 else 1)
+        ),
         statistic.noise,
         lambda rung: (scale_in_words(rung), at_rung(kernel, rung)),
         len(bins),
@@ -92,7 +98,9 @@ def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Bin
         views.append(_smooth_view(smooth, bins, geometry))
     if linear_width > 1:
         described = "a weighted sum of the columns", FacetKernel(geometry, "linear", 0, linear_width)
-        views.append(_view(linear, bins, _total, np.array([WEIGHTS["linear"]]), lambda _: described))
+        views.append(
+            _view(linear, bins, _total, np.array([_worth("linear", linear_width)]), lambda _: described)
+        )
     if of_pairs.size:
         views += [
             _pair_view(of_pairs, bins, pairs, columns, pooled),
@@ -112,6 +120,11 @@ def _view(
     return View(
         lambda draws: combine(statistic(draws)), weights, _NOISE, describe, sums.shape[1], statistic.work
     )
+
+
+def _worth(view: str, covered: int) -> float:
+    """A view of very few columns or pairs adds little to the others."""
+    return WEIGHTS[view] * min(1, covered / 6)
 
 
 def _total(squares: Floats) -> Floats:
@@ -159,7 +172,9 @@ def _pair_view(
             pooled, sorted({a, b})
         )
 
-    weights = shared_weight(WEIGHTS["pairs"], np.append(sums.shape[1] / 2, np.ones(sums.shape[1])))
+    weights = shared_weight(
+        _worth("pairs", sums.shape[1]), np.append(sums.shape[1] / 2, np.ones(sums.shape[1]))
+    )
     return _view(sums, bins, lambda squares: np.concat([_total(squares), squares]), weights, describe)
 
 
@@ -175,7 +190,7 @@ def _all_columns_view(sums: Floats, bins: Bins, columns: ColumnFeatures, geometr
         together,
         bins,
         lambda squares: adder @ squares,
-        shared_weight(WEIGHTS["all"], [1, 1, 1]),
+        shared_weight(_worth("all", centres.shape[1]), [1, 1, 1]),
         lambda i: (words[i], kernels[i]),
     )
 
