@@ -1,11 +1,12 @@
 """The conditional test beside causal-learn.
 
-`python -m benchmarks.conditional rates N RUNS [PEER_RUNS]`, or with `speed` or `series`.
+`python -m benchmarks.conditional rates N RUNS [PEER_RUNS]`, or with `speed`, `series`, `joint` or `penguins`.
 """
 
 import sys
 import time
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from scipy import signal
@@ -99,5 +100,40 @@ def series(runs=200):
         )
 
 
+def joint(runs=200):
+    """Exclusive-or beside hyppo's dHSIC, and false alarms on independent normals."""
+    from hyppo.d_variate import dHsic
+
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(2, size=(2, 100, 1)).astype(float)
+    bits = x, y, abs(x - y)
+    for name, test in (
+        ("meanmap", lambda *each: mm.hsic_test(*each, rng=0).pvalue),
+        ("hyppo", lambda *each: dHsic().test(*each, reps=1999).pvalue),
+    ):
+        pairs = [f"{test(*pair):.2g}" for pair in combinations(bits, 2)]
+        start, pvalue = time.perf_counter(), test(*bits)
+        print(f"{name:<8} jointly p = {pvalue:.2g} in {time.perf_counter() - start:.2f} s; pairs", *pairs)
+    for n in (40, 400):
+        pvalues = [
+            mm.hsic_test(*rng.normal(size=(3, n)), n_resamples=99, rng=rng).pvalue for _ in range(runs)
+        ]
+        print(f"false alarms at n = {n}: {np.mean(np.array(pvalues) <= 0.05):.3f}")
+
+
+def penguins():
+    """Bill length and depth, given species."""
+    import pandas as pd
+
+    from tests.shared import data_file
+
+    table = pd.read_csv(data_file("penguins.csv")).dropna(subset="bill_depth_mm")
+    x, y = (table[[name]].to_numpy() for name in ("bill_length_mm", "bill_depth_mm"))
+    for name, test in TESTS.items():
+        print(f"{name:<8} p = {test(x, y, pd.get_dummies(table['species'], dtype=float).to_numpy()):.2g}")
+
+
 if __name__ == "__main__":
-    {"rates": rates, "speed": speed, "series": series}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {"rates": rates, "speed": speed, "series": series, "joint": joint, "penguins": penguins}[sys.argv[1]](
+        *map(int, sys.argv[2:])
+    )

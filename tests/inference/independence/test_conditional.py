@@ -96,6 +96,17 @@ def test_series_raise_no_false_alarms(memory):
     assert alarms(lambda seed: make(seed, 2), 5) >= 0.8
 
 
+@pytest.mark.parametrize("option", ["given in spells", "given", "strata"])
+def test_series_within_levels_raise_no_false_alarms(option):
+    def pvalue(seed):
+        z, x, y = signal.lfilter([1], [1, -0.97], np.random.default_rng(seed).normal(size=(3, 500)))
+        level = z > 0 if "spells" in option else np.arange(500) % 7
+        options = {option.split()[0]: level, "kernel": Gaussian() if option == "strata" else None}
+        return mm.hsic_test(x + 3 * level, y + 3 * level, n_resamples=99, rng=0, **options).pvalue
+
+    assert np.mean([pvalue(seed) <= 0.05 for seed in range(30)]) <= 0.17
+
+
 def test_groups_flip_whole():
     groups = np.repeat(np.arange(40), 8)
 

@@ -68,12 +68,14 @@ def hsic_test(
             return run_pairing(paired, kernels, search, options, workers)
         samples, conditions = split_conditions(samples, given)
         if method == "permutation" and are_levels(conditions):
-            levels = crossed(conditions, row_labels(strata, "strata", samples))
-            samples = without_columns(samples, strata)
+            labels = row_labels(strata, "strata", samples)
+            samples, strata = without_columns(samples, strata), crossed(conditions, labels)
             if nan_policy == "raise":
                 refuse_missing(conditions)
-            paired = paired_variables(samples, kernels, options, groups=groups, strata=levels)
-            return replace(run_pairing(paired, kernels, search, options, workers), given=conditions.label)
+            paired = paired_variables(samples, kernels, options, groups=groups, strata=strata)
+            # Pieces of a series cannot swap within levels that come in spells, but their signs can flip.
+            if paired.structure.kind != "series":
+                return replace(run_pairing(paired, kernels, search, options, workers), given=conditions.label)
         kernels.append(Automatic())
         paired = paired_variables([*samples, conditions], kernels, options, groups=groups, strata=strata)
         return run_conditional(paired, kernels, search, options, workers)

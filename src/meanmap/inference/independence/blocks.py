@@ -72,7 +72,10 @@ def make_blocks(
     strata = np.zeros(len(sizes), np.intp) if structure.strata is None else structure.strata[order[starts]]
     series = structure.kind == "series"
     # Pieces of a series differ by a row at most, so all of them are cut to one length.
-    ranked = np.lexsort([rng.random(len(sizes)), sizes * (not series), strata])
+    # They stay in order, so that the strata of one stretch of time, which are alike, move together.
+    ranked = np.lexsort(
+        [np.arange(len(sizes)) if series else rng.random(len(sizes)), sizes * (not series), strata]
+    )
     sizes, starts, strata = sizes[ranked], starts[ranked], strata[ranked]
     if structure.strata is None:
         sizes = np.full(len(sizes), sizes.min()) if series else sizes
@@ -81,7 +84,7 @@ def make_blocks(
         if distinct @ (counts % g) <= _MOST_LEFT_OVER * count:
             teams = _teams(sizes, g)
             return Blocks(order[_lined_up(starts[teams], sizes[teams[:, 0]])], np.zeros(g, np.intp))
-    return _centred_blocks(order, starts, sizes, strata, SERIES_PIECES if series else _BLOCKS, rng)
+    return _centred_blocks(order, starts, sizes, strata, None if series else rng)
 
 
 def _within_one_stratum(units: Ints, strata: Ints) -> Ints:
@@ -107,19 +110,23 @@ def _lined_up(starts: Ints, lengths: Ints) -> Ints:
 
 
 def _centred_blocks(
-    order: Ints, starts: Ints, sizes: Ints, strata: Ints, widest: int, rng: np.random.Generator
+    order: Ints, starts: Ints, sizes: Ints, strata: Ints, rng: np.random.Generator | None
 ) -> Blocks:
-    """Units of a stratum and of similar size are cut to one length. Narrow teams form several classes."""
+    """Units of a stratum and of similar size are cut to one length. Narrow teams form several classes.
+
+    Without `rng`, the units are pieces of a series.
+    """
 
     def freedom(width: int) -> int:
         return int(sizes[_teams(strata, width)].min(axis=1).sum()) * (width - 1)
 
-    width = max(range(widest, 1, -1), key=freedom)
+    width = max(range(_BLOCKS if rng else SERIES_PIECES, 1, -1), key=freedom)
     teams = _teams(strata, width)
     if not len(teams):
         return Blocks(order[None, :1], np.zeros(1, np.intp), centred=True)
     classes = 1 if width >= SERIES_PIECES else min(len(teams), MOST_BLOCKS // width)
-    teams = rng.permuted(teams if classes == 1 else rng.permutation(teams), axis=1)
+    if rng:
+        teams = rng.permuted(teams if classes == 1 else rng.permutation(teams), axis=1)
     parts = [
         order[_lined_up(starts[own], sizes[own].min(axis=1))]
         for own in (teams[i::classes] for i in range(classes))

@@ -56,7 +56,7 @@ class Conditioning:
     workers: int
 
     def witness(self, kernel: Any) -> Any:
-        raise InputError("A test given continuous conditions has no witness: what it sees varies with them.")
+        raise InputError("This test has no witness: what it sees varies with the conditions.")
 
     def columns(self) -> Mapping[Name, Any]:
         return {}
@@ -75,8 +75,10 @@ def run_conditional(
 ) -> TestResult:
     """The last variable holds the conditions, and its kernel is the automatic one."""
     if options.approximation is None:
-        raise InputError("A test given continuous conditions runs on features. Use approximation='auto'.")
-    check_rows(paired.variables[0], _LEAST_ROWS, "a test given continuous conditions")
+        raise InputError(
+            "A conditional test on numbers, or on a series, runs on features. Use approximation='auto'."
+        )
+    check_rows(paired.variables[0], _LEAST_ROWS, "a conditional test on numbers or a series")
     variables, count = [variable.on_host() for variable in paired.variables], len(paired)
     notes = [note for k, v in zip(kernels, variables, strict=True) for note in kernel_notes(k, v)]
     kernels = [kernel.adapt(variable) for kernel, variable in zip(kernels[:2], variables, strict=False)]
@@ -84,9 +86,11 @@ def run_conditional(
     rank = options.rank or int(
         min(count / 2, 2.7 * count**0.5, _MOST_RANK) if conditions.width > 1 else 8 * count**0.25
     )
-    levels = own_means(conditions, paired.structure.strata)
-    regression = Regression(_at_unit_scale(conditions), conditions, levels, rank)
     flips = Flips.of(count, paired.structure, options)
+    # Slow drifts would pass for effects of the conditions, and make all pieces of a series agree in sign.
+    pieces = flips.bins if paired.structure.kind == "series" else None
+    levels = own_means(conditions, paired.structure.strata, pieces)
+    regression = Regression(_at_unit_scale(conditions), conditions, levels, rank)
     pair = list(zip(kernels, variables, strict=False))
     features = [_leading(kernel, variable, options) for kernel, variable in pair]
     shortfall = 1.0

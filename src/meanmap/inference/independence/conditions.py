@@ -67,10 +67,10 @@ def crossed(conditions: Sample, strata: Sample | None) -> Sample:
     return Sample(np.stack(columns, axis=1), tuple(range(len(parts))), "given")
 
 
-def own_means(conditions: Sample, strata: Ints | None) -> Ints:
-    """The levels that get a mean of their own in the regression: the strata, and the widest categories."""
+def own_means(conditions: Sample, *labels: Ints | None) -> Ints:
+    """The levels that get a mean of their own in the regression: `labels`, and the widest categories."""
     widest = sorted(conditions.levels, key=lambda j: len(conditions.levels[j]))[-1:]
-    columns = [np.zeros(len(conditions)) if strata is None else strata * 1.0]
+    columns = [np.zeros(len(conditions)), *(each for each in labels if each is not None)]
     columns += [comparable(conditions).host[:, j] for j in widest]
     return _codes(from_matrix(np.stack(columns, axis=1), "given"))
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanmap.inference.adaptive import View, shared_weight
-from meanmap.inference.independence.regression import label_sums
 from meanmap.inference.nulls import curves
 from meanmap.inference.nulls.cumulants import Cumulants
 from meanmap.inference.nulls.curves import Null
@@ -27,18 +26,15 @@ _VARYING_WEIGHT = 0.15
 class Flips:
     bins: Ints
     """The bin of each row. Groups and copies share one, and a series is cut into a few long ones."""
-    series: bool
     method: str
 
     @classmethod
     def of(cls, count: int, structure: Structure, options: Options) -> Flips:
         if structure.kind == "series":
-            return cls(
-                contiguous_pieces(np.zeros(count, np.intp), np.array([_SERIES_BINS])), True, options.method
-            )
+            return cls(contiguous_pieces(np.zeros(count, np.intp), np.array([_SERIES_BINS])), options.method)
         units = np.arange(count) if structure.units is None else structure.units
         most = _BINS if options.method == "permutation" else _CURVE_BINS
-        return cls(options.stream("bins").permutation(units.max() + 1)[units] % most, False, options.method)
+        return cls(options.stream("bins").permutation(units.max() + 1)[units] % most, options.method)
 
     def __len__(self) -> int:
         return int(self.bins.max()) + 1
@@ -55,9 +51,6 @@ class Flips:
     def sums(self, left: Floats, right: Floats, shortfall: float) -> Floats:
         """(features of x, features of y, bins): means of products, whose total is scaled by `shortfall`."""
         sizes = np.bincount(self.bins)
-        if self.series:
-            # Slow drifts would make the products of neighbouring pieces agree in sign.
-            left = left - (label_sums(left, self.bins, len(self)) / sizes[:, None])[self.bins]
         order = np.argsort(self.bins, kind="stable")
         left, right = left[order], right[order]
         edges = np.cumsum([0, *sizes]).tolist()

@@ -89,7 +89,14 @@ class Regression:
         return run(page, stripes(len(self.levels), _PAGE_ROWS), work, loops=False)
 
     def _sums(self, values: Floats, cut: slice = slice(None)) -> Floats:
-        return label_sums(values, self.levels[cut], len(self.sizes))
+        """The sum of the rows of `values` in each level."""
+        from scipy.sparse import csc_array
+
+        if len(self.sizes) == 1:
+            return np.asarray(values.sum(axis=0, keepdims=True))
+        rows = len(values)
+        members = csc_array((np.ones(rows), self.levels[cut], np.arange(rows + 1)), (len(self.sizes), rows))
+        return np.asarray(members @ values)
 
     def residuals(
         self, sets: Sequence[Floats], undersmoothing: Sequence[float]
@@ -147,13 +154,3 @@ class Regression:
         untouched = self.freedom - self.width
         seeming = (untouched + left @ left) * (untouched + right @ right) / len(self.levels)
         return float(np.clip(seeming / max(untouched + left**2 @ right**2, 1e-9), 0, 1) ** 0.5)
-
-
-def label_sums(values: Floats, labels: Ints, count: int) -> Floats:
-    """The sum of the rows of `values` that have each label."""
-    from scipy.sparse import csc_array
-
-    if count == 1:
-        return np.asarray(values.sum(axis=0, keepdims=True))
-    members = csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (count, len(labels)))
-    return np.asarray(members @ values)
