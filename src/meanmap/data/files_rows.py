@@ -101,7 +101,7 @@ def sheet_rows(file: Path, label: str, sheet: str | None) -> list[Row]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError:
-        raise InputError(f"{label} is a workbook. To read it, run: pip install 'meanmap[excel]'") from None
+        raise InputError(f"{label} is a workbook. In a clone, run: pip install '.[excel]'") from None
     try:
         with file.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)

@@ -50,7 +50,7 @@ def connected(address: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask. Run: pip install 'meanmap[dask]'") from None
+        raise InputError("--scheduler needs Dask. In a clone, run: pip install '.[dask]'") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError) as error:

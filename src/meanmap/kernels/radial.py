@@ -46,13 +46,13 @@ class Radial(Stationary):
     def profile(self, squared: Array) -> Array:
         """The kernel at these squared distances, which it may overwrite."""
 
-    @abstractmethod
     def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
         """Draws from the spectral measure at a bandwidth of 1."""
+        raise InputError(f"{type(self).__name__} has no known spectrum. Use approximation='nystrom'.")
 
-    @abstractmethod
     def _unit_density(self, omega: Floats) -> Floats:
         """The spectral density at a bandwidth of 1."""
+        raise InputError(f"{type(self).__name__} has no known spectral density.")
 
     def draw_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
         return self._unit_frequencies(count, width, rng) / known_bandwidth(self.bandwidth)
