@@ -75,7 +75,7 @@ def test_rentals_changed_between_years_but_not_the_weather():
 def test_rentals_depend_on_their_own_weather_only():
     days = read("day.csv")
     wind = np.loadtxt(data_file("46002c2016.txt"), usecols=6)
-    assert mm.hsic_test(days["cnt"], days["temp"], rng=0).pvalue < 0.01
+    assert mm.hsic_test(days["cnt"], days["temp"], rng=0).verdict == "dependent"
     for speeds in (wind[:731], wind[::38][:731]):
         assert mm.hsic_test(days["cnt"], speeds, rng=0).pvalue > 0.05
 

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from meanmap.inference.nulls.permutation import Shuffles
-from meanmap.inference.rows.structure import SERIES_PIECES, Structure
+from meanmap.inference.rows.structure import SERIES_PIECES, Structure, piece_length
 from meanmap.primitives.arrays import Floats, Ints
 
 _BLOCKS = 16
@@ -71,20 +71,20 @@ def make_blocks(
     starts = np.cumsum(sizes) - sizes
     strata = np.zeros(len(sizes), np.intp) if structure.strata is None else structure.strata[order[starts]]
     series = structure.kind == "series"
-    # Pieces of a series differ by a row at most, so all of them are cut to one length.
-    # They stay in order, so that the strata of one stretch of time, which are alike, move together.
+    # Pieces of a series stay in order, so that the strata of one stretch of time, which are alike, move together.
     ranked = np.lexsort(
         [np.arange(len(sizes)) if series else rng.random(len(sizes)), sizes * (not series), strata]
     )
     sizes, starts, strata = sizes[ranked], starts[ranked], strata[ranked]
+    if series:
+        return _centred_blocks(order, starts, piece_length(sizes), strata, None)
     if structure.strata is None:
-        sizes = np.full(len(sizes), sizes.min()) if series else sizes
         distinct, counts = np.unique_counts(sizes)
         g = len(sizes) if len(sizes) <= MOST_BLOCKS and len(distinct) == 1 else _block_count(distinct, counts)
         if distinct @ (counts % g) <= _MOST_LEFT_OVER * count:
             teams = _teams(sizes, g)
             return Blocks(order[_lined_up(starts[teams], sizes[teams[:, 0]])], np.zeros(g, np.intp))
-    return _centred_blocks(order, starts, sizes, strata, None if series else rng)
+    return _centred_blocks(order, starts, sizes, strata, rng)
 
 
 def _within_one_stratum(units: Ints, strata: Ints) -> Ints:

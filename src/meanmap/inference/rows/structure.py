@@ -22,6 +22,11 @@ SERIES_PIECES = 10
 """A series is cut into so few pieces that each is far longer than its memory."""
 
 
+def piece_length(sizes: Ints) -> Ints:
+    """The rows of each piece that draws look at. The gap after them parts it from its neighbour."""
+    return sizes - sizes // 6
+
+
 @dataclass(frozen=True)
 class Structure:
     kind: Literal["independent", "series", "groups", "copies"] = "independent"

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meanmap.inference.nulls.permutation import Shuffles
 from meanmap.inference.rows.copies import straddling
-from meanmap.inference.rows.structure import Structure, dense
+from meanmap.inference.rows.structure import Structure, dense, piece_length
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.labels import lean_type, renumbered, tally
 
@@ -33,7 +34,7 @@ class Bins:
     classes: Ints
     """Bins swap within their class."""
     families: Ints | None
-    """If features are centred within strata: the bins that share a centre, and -1 for bins to ignore."""
+    """If features are centred, as within strata: the bins that share a centre, and -1 for bins to ignore."""
 
     sizes: Floats
     """The rows of each bin."""
@@ -78,11 +79,24 @@ def make_bins(owners: Ints, structure: Structure, rng: np.random.Generator) -> B
         unit_bins = np.concat([rng.permutation(each) for each in dealt])
     else:
         unit_bins = dealer.deal_cells(unit_owners, cells, None if units is None else tally(units))
-    used = tally(unit_bins, length=len(dealer.bins)) > 0
+    labels = unit_bins.astype(np.int16) if units is None else unit_bins.astype(np.int16)[units]
+    if structure.kind == "series" and units is not None and (gaps := _gaps(units)).any():
+        labels[gaps], centred = owners[gaps], True
+    used = tally(labels, length=len(dealer.bins)) > 0
     bin_owners, classes, families = np.array(dealer.bins)[used].T
-    unit_bins = (np.cumsum(used) - 1).astype(np.int16)[unit_bins]
-    labels = unit_bins if units is None else unit_bins[units]
+    labels = (np.cumsum(used) - 1).astype(np.int16)[labels]
     return Bins(labels, bin_owners, dense(classes), families if centred else None, tally(labels) * 1.0)
+
+
+def _gaps(pieces: Ints) -> NDArray[np.bool_]:
+    sizes = tally(pieces)
+    runs = np.stack([piece_length(sizes), sizes - piece_length(sizes)], axis=1).ravel()
+    ordered = np.repeat(np.tile([False, True], len(sizes)), runs)
+    if (pieces[1:] >= pieces[:-1]).all():
+        return ordered
+    gaps = np.empty_like(ordered)
+    gaps[np.argsort(pieces, kind="stable")] = ordered
+    return gaps
 
 
 def _units(owners: Ints, structure: Structure) -> tuple[Ints | None, Ints, Ints | None, bool]:

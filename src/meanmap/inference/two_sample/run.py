@@ -66,7 +66,9 @@ def run_comparison(
         sums = _feature_sums(study, features, bins, spacing.rung(rank, 1) + 1 if spacing else 1)
         notes += feature_notes(options, rank)
     statistic, variance = observed_mmd2(_with_own_diagonal(sums, study, bins), bins)
-    if bins.families is not None:
+    if bins.families is not None and (
+        pooled.structure.kind != "series" or pooled.structure.strata is not None
+    ):
         statistic = _rank(sums, bins, options, None).score
     null: Ranking | Null
     view: tuple[str, Any] | None = None
@@ -163,7 +165,8 @@ def _rank(sums: BinSums, bins: Bins, options: Options, statistic: float | None) 
     # Only rows that share a stratum are compared, and what chance alone gives is taken off.
     factor = (bins.balance(within_families=False) / max(bins.balance(within_families=True), 1e-9)) ** 2
     excess = float(scores[0] - scores.mean())
-    return ranking.rescaled(excess * factor if abs(excess) > ranking.tolerance else 0.0, factor)
+    adjusted = excess * factor if abs(excess) > ranking.tolerance else 0.0
+    return ranking.rescaled(adjusted if statistic is None else statistic, factor)
 
 
 def _curve(study: Comparison) -> Null:
