@@ -99,6 +99,20 @@ def test_unrelated_series_are_no_discoveries(spells):
     assert len(mm.screen(walks, 0, rows="independent").discoveries) > 50
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_spells_are_a_series(seed):
+    walks = np.random.default_rng(seed).normal(size=(500, 100)).cumsum(axis=0)
+    assert mm.screen(walks > np.quantile(walks, 0.95, axis=0), 0).rows == "series"
+
+
+def test_a_sorted_table_is_no_series(table):
+    for keys in (["y"], ["line"], ["kind", "y"]):
+        assert mm.screen(table.sort_values(keys).drop(columns="id"), keys[0]).rows == "independent"
+    assert "line" in mm.screen(table.sort_values("line")[["line", "y"]], "y").discoveries
+    classes = table.assign(high=table["y"] > 0).sort_values("line")
+    assert mm.screen(classes[["line", "kind", "high"]], "high").discoveries[0] == "line"
+
+
 def test_copies_count_once():
     rng = np.random.default_rng(3)
     columns, target, again = (

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from meanmap.data.pilot import evenly
 from meanmap.data.sample import Sample
 from meanmap.inference.rows.copies import copies_in_samples
 from meanmap.inference.rows.series import is_series
@@ -11,6 +12,7 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.copies import equal_pairs
 
 _BAND_RATIO = 1.15
+_GLANCED_COLUMNS, _LAG = 24, 16
 
 
 def looks_like_series(table: Sample, target: Sample, cells: Cells) -> bool:
@@ -20,7 +22,18 @@ def looks_like_series(table: Sample, target: Sample, cells: Cells) -> bool:
     own, codes = _target_features(cells)[0], cells.codes[0]
     neighbours = np.bincount(codes[1:] * cells.count + codes[:-1], minlength=cells.count**2)
     alike = np.einsum("ab,af,bf->f", neighbours.reshape(cells.count, -1), own, own)
-    return bool(alike.max() > 3 * len(codes) ** 0.5) and is_series(table, [len(table)], 4e-3)
+    if alike.max() <= 3 * len(codes) ** 0.5:
+        return False
+    spells = [_in_spells(table.host[:, j]) for j in evenly(table.width, _GLANCED_COLUMNS)]
+    enough = 0 if _in_spells(target.host[:, 0]) else 0.5
+    return bool(np.mean(spells) > enough) or is_series(table, [len(table)], 4e-3)
+
+
+def _in_spells(values: Floats) -> bool:
+    """Whether values recur, as a sort key's do not, and neighbours agree far more than rows further apart."""
+    values = values[~np.isnan(values)]
+    near, far = (np.count_nonzero(values[lag:] != values[:-lag]) for lag in (1, _LAG))
+    return bool(len(np.unique(values)) <= near < 0.75 * far - far**0.5)
 
 
 def copies(table: Sample, target: Sample) -> Ints | None:

@@ -66,19 +66,21 @@ def every_pair(
     order = sorted(range(len(keys)), key=lambda i: keys[i] if numeric else str(keys[i]))
     pairs = list(combinations(order, 2))
     enough = min(math.ceil(len(pairs) / _REACH), MOST_RESAMPLES)
+    # A second test of most pairs would cost more than a few more draws for all.
+    draws = max(options.n_resamples, enough * (enough <= 4 * options.n_resamples))
 
     def examine(pair: tuple[int, int]) -> tuple[float, float, float]:
         first, second = options.stream(repr([str(keys[i]) for i in pair])).integers(2**32, size=2).tolist()
         rows = pooled.only(pair)
 
-        def test(seed: int, draws: int) -> TestResult:
-            own = replace(options, seed=seed, n_resamples=draws)
+        def test(seed: int, count: int) -> TestResult:
+            own = replace(options, seed=seed, n_resamples=count)
             return run_comparison(rows, kernel or Automatic(), kernel is None, own, workers)
 
-        result = test(first, options.n_resamples)
+        result = test(first, draws)
         pvalue = result.pvalue
         # Below the floor of the first draws, only the second can reject, so the lesser p-value is valid.
-        if enough > options.n_resamples + 1 and pvalue == 1 / (options.n_resamples + 1):
+        if enough > draws + 1 and pvalue == 1 / (draws + 1):
             pvalue = min(pvalue, test(second, enough).pvalue)
         return pvalue, result.effect, result.statistic
 
