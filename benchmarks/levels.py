@@ -1,4 +1,4 @@
-"""False alarms of the default tests at α = 0.05: python -m benchmarks.levels [runs] [word in a case's name]"""
+"""False alarms of the default tests at α = 0.05: python -m benchmarks.levels [runs] [word in a name]"""
 
 import sys
 from functools import partial

@@ -29,8 +29,9 @@ def main(runs=400, *names):
         table = []
         for problem in chosen:
             table.append(simulate(problem.name, partial(rejections, test, problem), int(runs)).mean(axis=0))
+            default, one = table[-1]
             print(
-                f"| {problem.name} | {problem.n} | {table[-1][0]:.2f} | {table[-1][1]:.2f} | {problem.peer or ''} |",
+                f"| {problem.name} | {problem.n} | {default:.2f} | {one:.2f} | {problem.peer or ''} |",
                 flush=True,
             )
         print("| Mean | | {:.3f} | {:.3f} | |".format(*np.mean(table, axis=0)))

@@ -1,4 +1,4 @@
-"""Both tests beside the fastest peers, whole call, 1,999 draws: python -m benchmarks.speed [mmd|hsic|memory]"""
+"""Both tests beside the fastest peers, with 1,999 draws: python -m benchmarks.speed [mmd|hsic|memory]"""
 
 import subprocess
 import sys
@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 import meanmap as mm
+from benchmarks.baselines import causal_learn, goodpoints
 from meanmap.kernels import Gaussian
 
 
@@ -23,18 +24,6 @@ def seconds(call, budget=1.5):
         call()
         times.append(time.perf_counter() - start)
     return float(np.median(times))
-
-
-def goodpoints(x, y):
-    from goodpoints.ctt import ctt
-
-    return lambda: ctt(x, y, g=8, B=1999, s=64, lam=2 * x.shape[1] ** 0.5)
-
-
-def causal_learn(x, y):
-    from causallearn.utils.KCI.KCI import KCI_UInd
-
-    return lambda: KCI_UInd().compute_pvalue(x, y)
 
 
 JOBS = {
@@ -66,7 +55,7 @@ def main(*names):
             x, y = np.random.default_rng(n).normal(size=(2, n, d))
             one, default = (seconds(partial(test, x, y, kernel=k, rng=0)) for k in (Gaussian(), None))
             # goodpoints drops rows unless n is a power of 4.
-            other = np.nan if (name, n) == ("mmd", 100) else seconds(peer(x, y))
+            other = np.nan if (name, n) == ("mmd", 100) else seconds(partial(peer, x, y))
             ratios = f"{one:.3f} s | {other / one:.1f}x | {default:.3f} s | {other / default:.1f}x"
             print(f"| {n:,} | {d} | {other:.3f} s | {ratios} |", flush=True)
 
