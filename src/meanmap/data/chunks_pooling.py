@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from meanmap.data.chunks import Chunks, Recoding
-from meanmap.data.sample import Kind, Sample
+from meanmap.data.sample import Kind, Sample, common_precision
 from meanmap.primitives.arrays import Floats
 
 
@@ -33,7 +33,7 @@ def pool_chunks(samples: Sequence[Sample], pool: Callable[[Sequence[Sample]], Sa
         any(sample.named for sample in samples),
         levels,
         {j: kind for j, kind in kinds.items() if kind != "number"},
-        max(sample.resolution for sample in samples),
+        *common_precision(samples),
     )
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from meanmap.data.chunks_arrays import chunked_sample
 from meanmap.data.columns import SCALARS, Column, is_missing, object_array, read_column
-from meanmap.data.sample import Name, Sample
+from meanmap.data.sample import FINEST, Name, Sample
 from meanmap.errors import InputError, InputTypeError, listing
 from meanmap.primitives.arrays import is_tensor, namespace
 
@@ -67,6 +67,8 @@ def from_columns(
         raise InputError(f"The columns of {label} differ in length: {sizes}.")
     if not columns:
         raise InputError(f"{label} has no columns.")
+    errors = [_resolution(column.values.dtype) for column in columns]
+    coarsest = max(errors)
     return Sample(
         np.ascontiguousarray(np.array([column.values for column in columns], dtype=np.float64).T),
         tuple(names),
@@ -74,7 +76,8 @@ def from_columns(
         named,
         {j: column.levels for j, column in enumerate(columns) if column.levels is not None},
         {j: column.kind for j, column in enumerate(columns) if column.kind != "number"},
-        max(_resolution(column.values.dtype) for column in columns),
+        coarsest,
+        frozenset(name for name, error in zip(names, errors, strict=True) if error == FINEST < coarsest),
     )
 
 

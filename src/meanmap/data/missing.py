@@ -11,6 +11,7 @@ from meanmap.primitives.arrays import Ints, namespace
 
 NanPolicy: TypeAlias = Literal["auto", "raise", "omit"]
 NAN_POLICIES = ("auto", "raise", "omit")
+OMIT = 'Use nan_policy="omit" to drop incomplete rows'
 
 
 def has_missing(sample: Sample) -> bool:
@@ -19,12 +20,18 @@ def has_missing(sample: Sample) -> bool:
     return bool(namespace(sample.values).isnan(sample.values).any())
 
 
-def refuse_missing(sample: Sample, remedy: str = 'Use nan_policy="omit" to drop incomplete rows') -> None:
+class MissingValueError(InputError):
+    """Its arguments are the sample's label, the column, the row and the remedy."""
+
+    def __str__(self) -> str:
+        label, column, row, remedy = self.args
+        return f"{label} has a missing value in column {column!r}, row {row}. {remedy}."
+
+
+def refuse_missing(sample: Sample, remedy: str = OMIT) -> None:
     if has_missing(sample):
         row, column = sample.first_cell(np.isnan)
-        raise InputError(
-            f"{sample.label} has a missing value in column {sample.names[column]!r}, row {row}. {remedy}."
-        )
+        raise MissingValueError(sample.label, sample.names[column], row, remedy)
 
 
 def complete_rows(samples: Sequence[Sample]) -> Ints | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from meanmap.data.chunks_pooling import pool_chunks
 from meanmap.data.columns import Column, sorted_levels, with_column
 from meanmap.data.numerals import spelled_numbers
-from meanmap.data.sample import Kind, Sample
+from meanmap.data.sample import Kind, Sample, common_precision
 from meanmap.data.spellings import respelled
 from meanmap.errors import InputError, listing
 from meanmap.primitives.arrays import Floats, is_tensor, like, namespace
@@ -31,8 +31,7 @@ def pool(samples: Sequence[Sample]) -> Sample:
     levels = {}
     for j in {j for sample in samples for j in sample.levels}:
         kinds[j], levels[j], values[:, j] = _pool_levels(samples, j)
-    resolution = max(sample.resolution for sample in samples)
-    return Sample(values, model.names, "the data", model.named, levels, kinds, resolution)
+    return Sample(values, model.names, "the data", model.named, levels, kinds, *common_precision(samples))
 
 
 def match_columns(sample: Sample, model: Sample) -> Sample:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -24,6 +24,8 @@ Kind: TypeAlias = Literal["number", "date", "angle", "text", "category", "object
 A key is the hash of an identifier in a large file, which has too many levels to keep.
 """
 
+FINEST = float(np.finfo(np.float64).eps)
+_ROUNDINGS = 8
 CENSUS_ROWS = 4096
 CROWD = 16
 
@@ -54,8 +56,10 @@ class Sample:
     """Whether other samples are matched to this one by name, and not by position."""
     levels: Mapping[int, NDArray[np.object_]] = field(default_factory=dict)
     kinds: Mapping[int, Kind] = field(default_factory=dict)
-    resolution: float = float(np.finfo(np.float64).eps)
+    resolution: float = FINEST
     """The relative rounding error of the coarsest number type that the values came in."""
+    precise: frozenset[Name] = frozenset()
+    """Columns that are known to have come in float64 or as whole numbers, although others did not."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -150,6 +154,18 @@ class Sample:
     def kind(self, position: int) -> Kind:
         return self.kinds.get(position, "number")
 
+    @property
+    def resolutions(self) -> Floats:
+        """The relative rounding error of each column."""
+        errors = np.full(self.width, self.resolution)
+        errors[[self._positions[name] for name in self.precise if name in self._positions]] = FINEST
+        return errors
+
+    @property
+    def rounding_shares(self) -> Floats:
+        """For each column, the share of a value by which another may differ and still count as equal."""
+        return _ROUNDINGS * np.minimum(self.resolutions, 2.0**-25)
+
     def position(self, name: Name) -> int:
         if not isinstance(name, str | int | np.integer) or name not in self._positions:
             raise InputError(f"{self.label} has no column {name!r}. It has {listing(self.names, 20)}.")
@@ -211,6 +227,12 @@ class Sample:
         if self.width == 1:
             return self.column(0)
         return np.stack([self.column(j).astype(object) for j in range(self.width)], axis=1)
+
+
+def common_precision(samples: Sequence[Sample]) -> tuple[float, frozenset[Name]]:
+    """`resolution` and `precise` for the pooled rows of samples with the same columns."""
+    coarse = [sample.precise for sample in samples if sample.resolution > FINEST]
+    return max(sample.resolution for sample in samples), frozenset.intersection(*coarse or [frozenset()])
 
 
 def _projection(sample: Sample) -> Floats:

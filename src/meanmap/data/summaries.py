@@ -53,7 +53,9 @@ def column_gaps(values: Floats) -> Ints:
 
 def project(values: Floats, low: Floats, high: Floats) -> Floats:
     """A fixed weighted sum of the columns, each scaled to its range. A missing value lies below the range."""
-    weights = np.random.default_rng(0).uniform(1, 2, len(low)) / np.where(high > low, high - low, np.inf)
+    weights = np.random.default_rng(0).uniform(1, 2, len(low)) / np.where(
+        high > low, np.maximum(high - low, 1e-305), np.inf
+    )
     keys = np.empty(len(values))
     step = max(1, _STEP_CELLS // max(len(low), 1))
     for start in range(0, len(values), step):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanmap.engine.joint import joint_sums, joint_work, levels
+from meanmap.engine.joint import JointSums, joint_sums, joint_work, levels
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
 from meanmap.engine.tiles import SHORTCUT_WORK, aligned_stripes, model_of, run_pairs, side_for, triangle
 from meanmap.kernels.base import Points
@@ -36,6 +36,11 @@ class BlockSums:
     """(2, powers, n)"""
     squares: Floats
     """(2, powers): ‖K‖² and ‖L‖²."""
+
+    def whole(self, power: int = 0) -> JointSums:
+        """The sums for the rows as they are paired, whatever the blocks."""
+        product = self.moving[power].trace() + 2 * self.mixed[power].trace() + self.fixed[power]
+        return JointSums(product, self.rows[:, power], self.diagonal[:, power], self.squares[:, power])
 
 
 def block_work(k: Points, l: Points, blocks: int, powers: int = 1) -> float:

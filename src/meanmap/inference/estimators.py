@@ -5,26 +5,19 @@ from typing import Any, Literal
 import numpy as np
 
 from meanmap.data.door import as_samples, check_rows
-from meanmap.data.missing import NanPolicy, refuse_missing
+from meanmap.data.missing import NanPolicy
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
+from meanmap.engine.approximation import FULL_WORK, Approximation, Rng
 from meanmap.engine.cluster import near
-from meanmap.engine.joint import joint_sums, joint_work, tiled_joint_work, u_centred_sums
+from meanmap.engine.joint import JointSums, joint_sums, joint_work, tiled_joint_work, u_centred_sums
 from meanmap.engine.pool import using_workers
 from meanmap.engine.sums import pass_work
 from meanmap.engine.totals import paired_total, totals
 from meanmap.errors import InputError, InputTypeError, check_choice
 from meanmap.inference import formulas
-from meanmap.inference.estimator_inputs import (
-    EXACT_WORK,
-    Approximation,
-    Seed,
-    check_paired,
-    checked_options,
-    complete,
-    fitted_points,
-)
-from meanmap.kernels.base import Kernel, Points
+from meanmap.inference.estimator_inputs import check_paired, checked_options, complete, fitted_points
+from meanmap.kernels.base import Kernel, Points, check_gaps
 from meanmap.kernels.custom import KernelChoice, KernelLike, kernels_for
 from meanmap.primitives.arrays import Array, is_tensor, like, namespace
 
@@ -39,7 +32,7 @@ def mmd2(
     rank: int | None = None,
     nan_policy: NanPolicy = "auto",
     workers: int = -1,
-    rng: Seed = None,
+    rng: Rng = None,
 ) -> Any:
     """The squared maximum mean discrepancy ‖μ_x − μ_y‖² between two samples.
 
@@ -67,8 +60,7 @@ def mmd2(
         if nan_policy == "omit":
             samples = complete(samples) if estimator == "paired" else [complete([s])[0] for s in samples]
         for sample in samples:
-            if nan_policy == "raise" or not chosen.accepts_missing:
-                refuse_missing(sample)
+            check_gaps(chosen, sample, nan_policy)
             check_rows(sample, 1 if estimator == "biased" else 2, f"the {estimator} MMD²")
         (points,), model = fitted_points(
             [chosen], [pool(samples)], lambda each: pass_work(each[0]), approximation, rank, generator
@@ -95,7 +87,7 @@ def hsic(
     rank: int | None = None,
     nan_policy: NanPolicy = "auto",
     workers: int = -1,
-    rng: Seed = None,
+    rng: Rng = None,
 ) -> Any:
     """The Hilbert-Schmidt independence criterion ‖μ_xy − μ_x ⊗ μ_y‖² of variables on the same rows.
 
@@ -128,8 +120,7 @@ def hsic(
         samples = [k.reads(sample) for k, sample in zip(kernels, as_samples([x, y, *more]), strict=True)]
         check_paired(samples, "HSIC")
         for chosen, sample in zip(kernels, samples, strict=True):
-            if nan_policy == "raise" or (nan_policy == "auto" and not chosen.accepts_missing):
-                refuse_missing(sample)
+            check_gaps(chosen, sample, nan_policy)
         samples = complete(samples)
         check_rows(samples[0], 4 if unbiased else 2, "the unbiased HSIC" if unbiased else "HSIC")
         points, model = fitted_points(kernels, samples, joint_work, approximation, rank, generator)
@@ -139,30 +130,27 @@ def hsic(
             means = sums.rows / n
             value = formulas.dhsic(sums.product / n / n, means.prod(0).mean(), means.mean(1))
         else:
-            affordable = tiled_joint_work(points) <= EXACT_WORK or (normalize and approximation is None)
-            value = _hsic_of_two(
-                points, model, unbiased=unbiased, normalize=normalize, patient=affordable and varying == 2
-            )
+            affordable = tiled_joint_work(points) <= FULL_WORK or (normalize and approximation is None)
+            error = namespace(model).finfo(model.dtype).eps
+            value = patient_hsic(
+                points, joint_sums(points), error, unbiased=unbiased, patient=affordable and varying == 2
+            )[bool(normalize)]
     if varying < 2:
         value = abs(value) * 0  # exactly, where a matrix product leaves rounding errors
     return _result(value, model, squared_norm=not unbiased)
 
 
-def _hsic_of_two(
-    points: list[Points], model: Array, *, unbiased: bool, normalize: bool, patient: bool
-) -> Array:
-    """If `patient`, a second pass over all pairs may be spent on digits that the first one lost."""
-    sums = joint_sums(points)
+def patient_hsic(
+    points: list[Points], sums: JointSums, rounding: float, *, unbiased: bool, patient: bool
+) -> tuple[Array, Array]:
+    """HSIC and its normalised form. If `patient`, a second pass may be spent on digits that `sums` lost."""
     value, selves = formulas.hsic_and_selves(sums, unbiased=unbiased)
-    scale, error = (
-        sums.squares / len(points[0]) ** 2,
-        formulas.ROUNDINGS * namespace(model).finfo(model.dtype).eps,
-    )
+    scale, error = sums.squares / len(points[0]) ** 2, formulas.ROUNDINGS * rounding
     # A far outlier or a narrow bandwidth fills the sums with terms that the unbiased formula cancels.
     if unbiased and patient and any(own < 1e-4 * size for own, size in zip(selves, scale, strict=True)):
         value, selves = formulas.hsic_and_selves(u_centred_sums(points, sums), unbiased=True)
         error **= 2
-    return formulas.normalized(value, selves, error * scale) if normalize else value
+    return value, formulas.normalized(value, selves, error * scale)
 
 
 def _constant(sample: Sample) -> bool:

@@ -80,8 +80,7 @@ class HsicEstimates:
 
 def hsic_estimates(sums: BlockSums, power: int = 0) -> HsicEstimates:
     """Every estimate for the rows as they are paired, whatever the blocks of `sums`."""
-    product = sums.moving[power].trace() + 2 * sums.mixed[power].trace() + sums.fixed[power]
-    whole = JointSums(product, sums.rows[:, power], sums.diagonal[:, power], sums.squares[:, power])
+    whole = sums.whole(power)
     n = sums.rows.shape[-1]
     noise = ROUNDINGS * 2.0**-52 * whole.squares / n / n
     biased, selves = hsic_and_selves(whole, unbiased=False)

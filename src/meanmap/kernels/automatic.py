@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -22,8 +23,6 @@ _TAIL = 8.0
 _ONE_HOT_LEVELS = 24
 """Categories with more levels are compared by code, which is faster than so many columns."""
 MOST_LEVELS = 100_000
-ROUNDINGS = 8
-"""Values this many rounding errors apart count as equal."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,10 @@ class Scaling:
         low, high = sample.extremes
         varies = ~constant_columns(sample)
         varies[list(sample.levels)] = False
-        centre, spread = _robust_scale(pilot(sample, _SCALE_ROWS).host, rounding(sample))
+        centre, spread = _robust_scale(pilot(sample, _SCALE_ROWS).host, rounding_near(sample))
         # A column may vary in rows that are too rare for the pilot.
         centre = np.where(np.isnan(centre), np.nan_to_num(low), centre)
-        spread = np.where(varies, np.where(spread > 0, spread, (high - low) / 4), np.inf)
+        spread = np.where(varies, np.where(spread > 0, spread, high / 4 - low / 4), np.inf)
         return cls(sample.names, sample.named, tuple(centre.tolist()), tuple(spread.tolist()))
 
 
@@ -67,32 +66,40 @@ def _check_categories(sample: Sample) -> None:
 
 
 def rounding(sample: Sample) -> Floats:
-    """For each column, the largest difference that is only rounding error."""
+    """For each column, a difference that is only rounding error wherever it lies."""
     low, high = sample.extremes
     # The smaller end, so that one huge outlier does not blur all other values.
-    return np.nan_to_num(ROUNDINGS * min(sample.resolution, 2.0**-25) * np.minimum(abs(low), abs(high)))
+    return np.nan_to_num(sample.rounding_shares * np.minimum(abs(low), abs(high)))
+
+
+def rounding_near(sample: Sample, columns: Ints | slice = slice(None)) -> Callable[[Floats], Floats]:
+    """From rows of values of these columns to the differences from them that are only rounding error."""
+    share = sample.rounding_shares[columns]
+    # A sum that should be 0 misses it too. The cap is for columns with huge outliers at both ends.
+    around_zero = np.minimum(rounding(sample)[columns], share)
+    return lambda values: np.fmax(share * abs(values), around_zero)
 
 
 def constant_columns(sample: Sample) -> Array:
     """Which columns hold one value, apart from missing ones and rounding."""
     low, high = sample.extremes
-    return ~(high - low > rounding(sample))
+    return ~(high / 2 - low / 2 > rounding(sample) / 2)
 
 
-def _robust_scale(values: Floats, noise: Floats) -> tuple[Floats, Floats]:
+def _robust_scale(values: Floats, error_near: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
     """The median, and a standard deviation that outliers cannot inflate and ties cannot make 0."""
     columns = np.sort(values.T, axis=1)
     counts = np.maximum((~np.isnan(columns)).sum(axis=1), 1)
     each = np.arange(len(columns))
     centre = columns[each, (counts - 1) // 2] / 2 + columns[each, counts // 2] / 2
-    offsets = columns - centre[:, None]
+    offsets, noise = columns / 2 - centre[:, None] / 2, error_near(centre) / 2  # halves cannot overflow
     gaps = np.sort(abs(offsets), axis=1)
     ties = np.minimum((gaps <= noise[:, None]).sum(axis=1), counts - 1)
     typical = gaps[each, (ties + counts - 1) // 2]
     typical = np.where(typical > noise, typical, np.nan)
-    clipped = np.nan_to_num(np.clip(offsets / typical[:, None], -5, 5))
+    clipped = np.nan_to_num(np.clip(offsets / 5, -typical[:, None], typical[:, None]) / typical[:, None] * 5)
     variance = (clipped**2).sum(axis=1) / counts - (clipped.sum(axis=1) / counts) ** 2
-    return centre, typical * np.sqrt(np.maximum(variance, 1 / 4))
+    return centre, np.minimum(typical, 1e307) * np.sqrt(np.maximum(4 * variance, 1))
 
 
 @dataclass(frozen=True)
@@ -130,14 +137,15 @@ class Automatic(Gaussian):
         used = np.isfinite(spread) & np.array([sample.kind(j) != "angle" for j in range(sample.width)])
         sample.select(sample.names[j] for j in sample.levels if used[j]).numbers("This fitted kernel")
         values = sample.values if used.all() else sample.values[:, np.flatnonzero(used)]
-        scaled = values - like(centre[used], values)
-        scaled /= like(spread[used], values)
+        with np.errstate(over="ignore"):
+            scaled = values - like(centre[used], values)
+            scaled /= like(spread[used], values)
         if is_tensor(scaled):
             scaled = scaled.nan_to_num()
             return scaled.clamp(-_TAIL, _TAIL) + scaled.sign() * (scaled.abs() / _TAIL).clamp(min=1).log()
         unusual = ~((scaled <= _TAIL) & (scaled >= -_TAIL))
         if unusual.any():
-            far = scaled[unusual]
+            far = np.clip(scaled[unusual], -1e308, 1e308)
             scaled[unusual] = np.nan_to_num(np.sign(far) * (_TAIL + np.log(abs(far) / _TAIL)))
         return scaled
 

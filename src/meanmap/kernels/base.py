@@ -11,7 +11,7 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 from meanmap.data.door import as_samples
-from meanmap.data.missing import refuse_missing
+from meanmap.data.missing import OMIT, refuse_missing
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, check_positive
@@ -102,6 +102,11 @@ class Kernel(ABC):
         """The columns of `sample` that the kernel looks at."""
         return sample
 
+    def refuse_gaps(self, sample: Sample, remedy: str = OMIT) -> None:
+        """Raise if `sample` lacks a value that the kernel cannot do without."""
+        if not self.accepts_missing:
+            refuse_missing(self.reads(sample), remedy)
+
     def fit(self, *data: Any) -> Kernel:
         """This kernel with its open choices made on the pooled rows of `data`."""
         return self.adapt(self.checked(as_samples(data)))
@@ -109,8 +114,8 @@ class Kernel(ABC):
     def checked(self, samples: list[Sample]) -> Sample:
         """The pooled `samples`, if they lack no value that the kernel needs."""
         samples = [self.reads(sample) for sample in samples]
-        for sample in () if self.accepts_missing else samples:
-            refuse_missing(sample, "Drop that row, or fill the value in")
+        for sample in samples:
+            self.refuse_gaps(sample, "Drop that row, or fill the value in")
         return pool(samples)
 
     def __call__(self, a: Any, b: Any = None) -> Array:
@@ -140,6 +145,14 @@ class Kernel(ABC):
     __rmul__ = __mul__
 
 
+def check_gaps(kernel: Kernel, sample: Sample, nan_policy: str) -> None:
+    """Raise for a missing value that `nan_policy` neither drops nor leaves to the kernel."""
+    if nan_policy == "raise":
+        refuse_missing(kernel.reads(sample))
+    elif nan_policy == "auto":
+        kernel.refuse_gaps(sample)
+
+
 @dataclass(frozen=True)
 class OnColumns(Kernel):
     kernel: Kernel
@@ -166,6 +179,9 @@ class OnColumns(Kernel):
     def notes(self, sample: Sample) -> list[str]:
         return self.kernel.notes(self.reads(sample))
 
+    def refuse_gaps(self, sample: Sample, remedy: str = OMIT) -> None:
+        self.kernel.refuse_gaps(self.reads(sample), remedy)
+
     def __repr__(self) -> str:
         return f"{self.kernel!r}.on({', '.join(map(repr, self.columns))})"
 
@@ -183,6 +199,10 @@ class _Combination(Kernel):
 
     def notes(self, sample: Sample) -> list[str]:
         return [note for part in self.parts for note in part.notes(sample)]
+
+    def refuse_gaps(self, sample: Sample, remedy: str = OMIT) -> None:
+        for part in self.parts:
+            part.refuse_gaps(sample, remedy)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.errors import check_count, check_positive
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
-from meanmap.kernels.geometry import centre_of
+from meanmap.kernels.geometry import centre_of, in_range
 from meanmap.kernels.shortcuts import Explicit, Factor
 from meanmap.primitives.arrays import Array, Ints
 from meanmap.primitives.distances import squared_norms
@@ -68,7 +68,7 @@ class Linear(Kernel):
         return "anything but means and linear correlations"
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        values = sample.numbers("Linear")
+        values = in_range(self, sample.numbers("Linear"), 1e-70 * use.ranking, 1e70)
         return DotPoints(values - centre_of(values) if use.contrast else values)
 
 
@@ -95,4 +95,5 @@ class Polynomial(Kernel):
         return f"moments of an order {'above' if self.offset else 'other than'} {self.degree}"
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        return DotPoints(sample.numbers("Polynomial") * self.scale**0.5, self.degree, self.offset)
+        values = in_range(self, sample.numbers("Polynomial") * self.scale**0.5, 0, 10 ** (70 / self.degree))
+        return DotPoints(values, self.degree, self.offset)

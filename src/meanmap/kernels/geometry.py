@@ -111,6 +111,14 @@ def centre_of(values: Array) -> Array:
     return like(np.sort(few, axis=0)[len(few) // 2], values)
 
 
+def in_range(kernel: object, values: Array, least: float, most: float) -> Array:
+    """`values`, unless their size would put the products of a kernel without a bandwidth out of range."""
+    size = max(values.max(), -values.min()).item() if len(values) else 0.0
+    if size > most or 0 < size < least:
+        raise InputError(f"{kernel!r} cannot be computed on values of size {size:.0e}. Mend or rescale them.")
+    return values
+
+
 def cloud_for(values: Array, unit: Array, use: Use, *, sharp: bool) -> Cloud:
     """`values` in multiples of `unit`, in the cheapest precision that cannot matter to `use`.
 

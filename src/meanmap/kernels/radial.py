@@ -14,11 +14,18 @@ from meanmap.data.pilot import pilot
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError, check_choice, check_positive
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
-from meanmap.kernels.geometry import MEDIAN_ROWS, Corner, RadialPoints, cloud_for, median_separation
+from meanmap.kernels.geometry import MEDIAN_ROWS, Corner, RadialPoints, cloud_for, in_range, median_separation
 from meanmap.kernels.stationary import Stationary, frequency_rows
 from meanmap.primitives.arrays import Array, Floats, Ints, to_numpy
 from meanmap.primitives.distances import squared_norms
 from meanmap.primitives.loops import decay, root
+
+
+def _without_rounding(sample: Sample) -> Sample:
+    """Values that differ from their column's median by rounding alone are made equal to it."""
+    middle = np.sort(sample.host, axis=0)[len(sample) // 2]
+    near = abs(sample.host / 2 - middle / 2) <= sample.rounding_shares * abs(middle) / 2
+    return replace(sample, values=np.where(near, middle, sample.host))
 
 
 @dataclass(frozen=True)
@@ -83,10 +90,17 @@ class Radial(Stationary):
             others = sample.rows_where(partial(np.not_equal, few.host[0]))
             others[sample.census.rows[len(sample.census.rows) // 2]] = True
             few = pilot(sample.take(np.flatnonzero(others)), rows)
+        median, unit = self._median_and_unit(few)
+        if median < 1e-4 * unit:
+            # Most distances may be only the rounding errors of one common value.
+            median, _ = self._median_and_unit(_without_rounding(few))
+        return median or 1.0
+
+    def _median_and_unit(self, few: Sample) -> tuple[float, float]:
         # Any unit near the data's own keeps the squares of tiny and huge values in range.
         unit = 2.0 ** np.frexp(np.ptp(to_numpy(self.coordinates(few)), axis=0).max(initial=0))[1]
         points = replace(self, bandwidth=unit).points(few)
-        return median_separation(replace(points, cloud=replace(points.cloud, mend=True))) * float(unit) or 1.0
+        return median_separation(replace(points, cloud=replace(points.cloud, mend=True))) * float(unit), unit
 
     def notes(self, sample: Sample) -> list[str]:
         if self.bandwidth is None:
@@ -242,7 +256,7 @@ class Energy(Kernel):
         return True
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        values = sample.numbers("Energy")
+        values = in_range(self, sample.numbers("Energy"), 1e-140 * use.ranking, 1e140)
         cloud = cloud_for(values, 1.0, use, sharp=True)
         distances = RadialPoints(cloud, _minus_root, corner=((0.0, -1.0), 0.0))
         return distances if use.contrast else _AnchoredPoints(distances, root(squared_norms(values)))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meanmap.data.fingerprints import fingerprint
 from meanmap.data.pilot import pilot
 from meanmap.data.sample import Sample
 from meanmap.inference.facets.ranks import CENTRE, MISSING, SHAPE, SPREAD, RankScores
-from meanmap.kernels.automatic import constant_columns, rounding
+from meanmap.kernels.automatic import constant_columns, rounding_near
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Floats, Ints
 
@@ -40,7 +41,7 @@ class ColumnFeatures:
         gappy = (sample.gaps > 0) & (sample.gaps < len(sample))
         special = {j for j in sample.kinds if sample.kind(j) not in ("date", "key")}
         numeric = np.array([j for j in np.flatnonzero(varies | gappy) if j not in special], np.intp)
-        ranks = RankScores.of(few.host[:, numeric], rounding(sample)[numeric], len(few) < len(sample))
+        ranks = RankScores.of(few.host[:, numeric], rounding_near(sample, numeric), len(few) < len(sample))
         live = np.asarray(ranks.table.any(axis=1))
         live[:, :MISSING] &= varies[numeric, None]
         live[:, MISSING] &= gappy[numeric]
@@ -84,7 +85,10 @@ class Levels:
         )
         canonical = np.append(comparable(every).host[:, 0], levels).astype(np.intp)
         counts = np.bincount(canonical[_codes(few.host[:, j])], minlength=levels + 1)
-        place = np.argsort(np.argsort(-counts, kind="stable"))[canonical]
+        ties = np.arange(levels + 1)
+        if few.kind(j) == "object":  # whose code tells its sample
+            ties[:-1][counts[:-1] > 0] = list(map(fingerprint, few.levels[j][counts[:-1] > 0]))
+        place = np.argsort(np.lexsort([ties, -counts]))[canonical]
         bucket = np.where(place < _OWN_LEVELS, place, _OWN_LEVELS + place % _SHARED_BUCKETS)
         shares = np.bincount(bucket[_codes(few.host[:, j])], minlength=bucket.max() + 1) + 0.5 * unseen
         shares = shares / shares.sum()

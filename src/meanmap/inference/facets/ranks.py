@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -30,15 +31,24 @@ class RankScores:
 
     @classmethod
     def of(
-        cls, pilot: Floats, tolerance: Floats | float, unseen: bool, features: int = MISSING + 1
+        cls,
+        pilot: Floats,
+        tolerance: Callable[[Floats], Floats] | float,
+        unseen: bool,
+        features: int = MISSING + 1,
     ) -> RankScores:
-        """Values within `tolerance` tie. With `unseen`, other rows than the pilot's will be scored."""
+        """Values within `tolerance` of a quantile tie with it.
+
+        With `unseen`, other rows than the pilot's will be scored.
+        """
         ordered = np.sort(pilot, axis=0)
         counts = np.maximum(len(pilot) - np.isnan(pilot).sum(axis=0), 1)
         positions = (_edge_shares()[:, None] * (counts - 1) + 0.5).astype(np.intp)
         edges = np.take_along_axis(ordered, positions, axis=0)
-        edges = np.nan_to_num(np.concat([edges[:1] - tolerance, edges[1:] + tolerance]))
-        edges[0] = np.nextafter(edges[0], -np.inf)
+        with np.errstate(over="ignore"):
+            margins = tolerance(edges) if callable(tolerance) else np.full(edges.shape, tolerance)
+            edges = np.nan_to_num(np.concat([edges[:1] - margins[:1], edges[1:] + margins[1:]]))
+            edges[0] = np.nextafter(edges[0], -np.inf)
         cells = len(edges) + 2
         shares = np.bincount(_cells(pilot, edges).ravel(), minlength=pilot.shape[1] * cells).reshape(
             -1, cells

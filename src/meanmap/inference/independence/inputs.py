@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.door import check_rows
-from meanmap.data.missing import complete_rows, refuse_missing
+from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError
 from meanmap.inference.estimator_inputs import check_paired
@@ -23,7 +23,7 @@ from meanmap.inference.rows.structure import (
     given_labels,
     label_codes,
 )
-from meanmap.kernels.base import Kernel
+from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.custom import Precomputed
 
 LEAST_ROWS = 4
@@ -63,22 +63,15 @@ def paired_variables(
         raise InputError(f"{empty[0]} has no column but its groups or strata.")
     read = [kernel.reads(table) for kernel, table in zip(kernels, tables, strict=True)]
     for kernel, sample in zip(kernels, read, strict=True):
-        if options.nan_policy == "raise" or (options.nan_policy == "auto" and not kernel.accepts_missing):
-            refuse_missing(sample)
+        check_gaps(kernel, sample, options.nan_policy)
     known = [each for each in labels if each is not None]
     kept = complete_rows(read if options.nan_policy == "raise" else read + known)
     count, notes = len(samples[0]), []
     if kept is not None:
-        notes.append(
-            f"Dropped {count - len(kept):,} incomplete row{'s' * (count - len(kept) > 1)} of {count:,}."
-        )
+        notes.append(_loss(read + known, len(kept)))
         tables, count = [table.take(kept) for table in tables], len(kept)
         labels = [None if each is None else each.take(kept) for each in labels]
-    check_rows(
-        replace(tables[0], label=tables[0].label + ", without incomplete rows," * (kept is not None)),
-        LEAST_ROWS,
-        "an independence test",
-    )
+    check_rows(tables[0], LEAST_ROWS, "an independence test")
     tables = [table.snapshot() for table in tables]
     variables = [kernel.reads(table) for kernel, table in zip(kernels, tables, strict=True)]
     # Row numbers say nothing about the rows that they stand for.
@@ -99,6 +92,19 @@ def paired_variables(
             structure, units=contiguous_pieces(parts, np.full(parts.max() + 1, SERIES_PIECES))
         )
     return Paired(tuple(tables), tuple(variables), structure, (*notes, *decided))
+
+
+def _loss(samples: Sequence[Sample], kept: int) -> str:
+    """A note on the rows that were dropped, which names the worst column if they are many."""
+    count, worst = len(samples[0]), max(samples, key=lambda sample: sample.gaps.max())
+    cause = f"Column {worst.names[worst.gaps.argmax()]!r} of {worst.label} lacks {worst.gaps.max():,} values."
+    if kept < LEAST_ROWS:
+        raise InputError(
+            f"Only {kept} of {count:,} rows are complete, but an independence test needs at least"
+            f" {LEAST_ROWS}. {cause} Leave it out, or fill it in."
+        )
+    note = f"Dropped {count - kept:,} incomplete row{'s' * (count - kept > 1)} of {count:,}."
+    return f"{note} {cause}" if kept < 0.8 * count else note
 
 
 def _two_are_series(variables: Sequence[Sample]) -> bool:

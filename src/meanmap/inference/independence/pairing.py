@@ -11,6 +11,7 @@ from meanmap.data.sample import Name, Sample
 from meanmap.engine.features import FeatureMap
 from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.pool import using_workers
+from meanmap.errors import InputError
 from meanmap.inference.adaptive import Panel
 from meanmap.inference.facets.geometry import Spacing
 from meanmap.inference.independence.blocks import Blocks, make_blocks
@@ -29,7 +30,6 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator
 
-NO_BLOCKS = np.zeros((0, 0), np.intp)
 _INTERVAL_ROWS, _STRATIFIED_ROWS = 16_384, 1024
 
 
@@ -66,8 +66,12 @@ class Pairing:
         ]
         if any(opaque) or len(variables) != 2:
             return {}
+        try:
+            kernels = [Automatic().adapt(variable) for variable in variables]
+        except InputError:  # strings that a named kernel looks inside are no categories
+            return {}
         with using_workers(self.workers):
-            pvalues, effects = self._column_evidence()
+            pvalues, effects = self._column_evidence(kernels)
         owned = [(variable, name) for variable in variables for name in variable.names]
         unique = len({name for _, name in owned}) == len(owned) and all(
             isinstance(name, str) for _, name in owned
@@ -78,9 +82,8 @@ class Pairing:
             for j in np.lexsort([-effects, pvalues]).tolist()
         }
 
-    def _column_evidence(self) -> tuple[Floats, Floats]:
+    def _column_evidence(self, kernels: Sequence[Automatic]) -> tuple[Floats, Floats]:
         variables, blocks = self.paired.variables, self.blocks()
-        kernels = [Automatic().adapt(variable) for variable in variables]
         portraits = [Portrait.of(v, k, Spacing.of(k, v)) for v, k in zip(variables, kernels, strict=True)]
         views = feature_views(portraits, variables, blocks, None)
         width = sum(variable.width for variable in variables)

@@ -14,6 +14,9 @@ from meanmap.inference.independence.blocks import Blocks
 from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Floats, Ints, to_numpy, widen
 
+TIE = 1e-11
+"""Statistics that differ by this share of the product of the kernels' sizes are equal."""
+
 
 class Matchings:
     """The block of y that meets each block of x, in each of some draws."""
@@ -64,7 +67,7 @@ class BlockStatistic:
             fixed = np.einsum("ki,ki->k", k, l) - met.trace(axis1=1, axis2=2)
             constant = hsic_biased(sums.fixed, fixed, k.sum(axis=1), l.sum(axis=1), count)
             single = hsic_biased(2 * sums.mixed, met, 0, 0, count)
-        noise = 1e-11 * np.sqrt(sums.squares.prod(axis=0)) / count**2 + 1e-26
+        noise = TIE * np.sqrt(sums.squares).prod(axis=0) / count**2
         double = moving.swapaxes(2, 3).reshape(kernels, g * g, g * g) / count**2
         return cls.of_meetings(constant, single.reshape(kernels, -1), double, noise)
 
@@ -114,7 +117,7 @@ class RowStatistic:
 
     @property
     def noise(self) -> Floats:
-        return np.array([1e-11 * np.linalg.norm(self.k) * np.linalg.norm(self.l) / self.k.size + 1e-26])
+        return np.array([TIE * np.linalg.norm(self.k) * np.linalg.norm(self.l) / self.k.size])
 
     def __call__(self, draws: Matchings) -> Floats:
         partners, count = np.ascontiguousarray(draws.partners.T), draws.count

@@ -27,6 +27,14 @@ class Table:
     def __add__(self, other: "Table") -> "Table":
         return Table(self.products + other.products, self.left + other.left, self.right + other.right)
 
+    def as_paired(self) -> "Table":
+        """The table of one block that holds all of these rows."""
+        return Table(self.products.trace()[None, None], self.left, self.right)
+
+    def covariance(self, rows: int) -> Floats:
+        """Flat, for the table of one block of so many `rows`."""
+        return np.ravel(self.products[0, 0] - np.outer(self.left, self.right) / rows) / rows
+
     def centred(self, blocks: Blocks) -> Floats:
         """(g², features of x, features of y), for features that are centred at each position."""
         g = len(blocks)

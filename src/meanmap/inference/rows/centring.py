@@ -11,4 +11,7 @@ def centred_gram(points: Points, strata: Ints, keep: Ints | None = None) -> Floa
     same = strata[:, None] == strata
     weights = np.ones(len(strata)) if keep is None else 1 / (same & (keep[:, None] == keep)).sum(axis=1)
     centring = np.eye(len(strata)) - same * weights / (same @ weights)[:, None]
-    return np.asarray(centring @ to_numpy(widen(points.gram(points))) @ centring.T)
+    gram = to_numpy(widen(points.gram(points)))
+    centred = centring @ gram @ centring.T
+    # Of a variable that is constant within strata, only rounding errors are left.
+    return np.asarray(centred * (abs(centred).max() > 1e-13 * abs(gram).max()))

@@ -1,10 +1,13 @@
 """Exact copies among otherwise distinct rows, which are one observation each and so move together."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from meanmap.data.sample import CROWD, Sample
+from meanmap.errors import InputTypeError
+from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.copies import equal_pairs
 from meanmap.primitives.labels import lean_type, tally
@@ -17,6 +20,8 @@ _NEGLIGIBLE = 1e-5
 
 def copies_in_samples(pooled: Sample, owners: Ints) -> Ints | None:
     """A label for each row, shared by copies, or None if the rows are best taken as they come."""
+    with suppress(InputTypeError):  # objects that cannot be hashed were never equal within a sample either
+        pooled = comparable(pooled)
     if not _has_copies(pooled) or pooled.census.crowded > (1 - _OTHERWISE_DISTINCT) * len(pooled):
         return None
     units = _small_sets(_sets(pooled.content_keys), _ENOUGH_SETS * (int(owners[-1]) + 1))
@@ -33,8 +38,10 @@ def copies_in_pairs(variables: Sequence[Sample]) -> Ints | None:
     del own
     assert isinstance(keys, np.ndarray)
     every = len(keys) * (len(keys) - 1) / 2
+    joint, chance = equal_pairs(keys), every * float(np.prod(np.array(pairs) / every))
     # Dependent categories coincide more than independent ones, but then far from all their ties are joint.
-    if equal_pairs(keys) < 4 * every * float(np.prod(np.array(pairs) / every)) or max(pairs) == every:
+    # Beside a variable with few values, chance is high, and copies show as the other's ties being joint.
+    if max(pairs) == every or (joint < 4 * chance and joint - chance < (min(pairs) - chance) / 2):
         return None
     return _small_sets(_sets(keys), _ENOUGH_SETS)
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.door import as_sample, as_samples
-from meanmap.data.missing import NanPolicy
+from meanmap.data.missing import MissingValueError, NanPolicy
 from meanmap.data.sample import Name, Sample
+from meanmap.engine.approximation import Approximation, Rng
 from meanmap.engine.cluster import near
 from meanmap.engine.pool import using_workers
 from meanmap.errors import InputError, listing
-from meanmap.inference.options import Approximation, Method, Options, Rng, Rows, seed_from
+from meanmap.inference.options import Method, Options, Rows, seed_from
 from meanmap.inference.results import TestResult
 from meanmap.inference.rows.structure import column_names, given_labels
 from meanmap.inference.two_sample.inputs import MOST_SAMPLES, ColumnChoice, pooled_samples
@@ -92,7 +93,15 @@ def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options:
         options["columns"] = [name for name in options["columns"] if name not in named]
     rest = whole.drop(named)
     parts = [replace(rest.take(rows), label=_label(named, level)) for level, rows in members.items()]
-    result = replace(mmd_test(*parts, **options), levels=tuple(members))
+    try:
+        result = replace(mmd_test(*parts, **options), levels=tuple(members))
+    except MissingValueError as error:
+        label, column, row, remedy = error.args
+        if label in ("groups", "strata"):
+            row = np.concat(list(members.values()))[row]
+        else:
+            label, row = whole.label, list(members.values())[[part.label for part in parts].index(label)][row]
+        raise MissingValueError(label, column, int(row), remedy) from None
     if not (unlabelled := int(labels.gaps[0])):
         return result
     lacking = repr(named[0]) if named else "by"

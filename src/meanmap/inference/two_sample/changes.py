@@ -1,6 +1,6 @@
 """Which columns changed, by how much, and what that is in their own units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.pilot import evenly
-from meanmap.data.sample import Name, Sample
+from meanmap.data.sample import Kind, Name, Sample
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.tiles import stripes
 from meanmap.inference.adaptive import Panel
@@ -49,7 +49,14 @@ class ColumnChange:
     """For categories, those that moved most."""
 
 
-def column_changes(pooled: Sample, bins: Bins, options: Options) -> dict[Name, ColumnChange]:
+def column_changes(
+    pooled: Sample, bins: Bins, options: Options, periods: Mapping[Name, float]
+) -> dict[Name, ColumnChange]:
+    """Columns with `periods` are angles, which are described in their own units."""
+    degree = np.array([periods.get(name, 360) for name in pooled.names]) / 360
+    if periods:
+        angles: dict[int, Kind] = dict.fromkeys(map(pooled.position, periods), "angle")
+        pooled = replace(pooled, values=pooled.host / degree, kinds={**pooled.kinds, **angles})
     features = ColumnFeatures.of(pooled)
     pvalues: Floats = np.ones(pooled.width)
     effects: Floats = np.zeros((3, pooled.width))
@@ -84,7 +91,7 @@ def column_changes(pooled: Sample, bins: Bins, options: Options) -> dict[Name, C
             (float(effects[1, j]), float(effects[2, j])),
             ASPECTS[SHARES if j in pooled.levels else aspects[j]],
             tuple(float(np.isnan(part[j]).mean()) for part in parts),
-            **_in_own_units(pooled, j, [part[j][~np.isnan(part[j])] for part in parts]),
+            **_in_own_units(pooled, j, [part[j][~np.isnan(part[j])] for part in parts], degree[j]),
         )
         for j in np.lexsort([-effects[0], pvalues]).tolist()
     }
@@ -119,7 +126,7 @@ def _effects(sums: Floats, bins: Bins, features: ColumnFeatures, width: int) -> 
     return np.stack([effects[0], effects[:2].min(axis=0), effects.max(axis=0)])
 
 
-def _in_own_units(pooled: Sample, j: int, parts: list[Floats]) -> dict[str, Any]:
+def _in_own_units(pooled: Sample, j: int, parts: list[Floats], degree: float) -> dict[str, Any]:
     if j in pooled.levels:
         levels = pooled.levels[j]
         shares = np.array(
@@ -130,7 +137,7 @@ def _in_own_units(pooled: Sample, j: int, parts: list[Floats]) -> dict[str, Any]
         return {
             "shares": {name(levels[i]): tuple(shares[:, i].tolist()) for i in moved if shares[:, i].any()}
         }
-    summarise = _circular if pooled.kind(j) == "angle" else _linear
+    summarise = partial(_circular, degree) if pooled.kind(j) == "angle" else _linear
     centre, mean, spread = zip(
         *(summarise(part) if len(part) else (np.nan,) * 3 for part in parts), strict=True
     )
@@ -140,10 +147,12 @@ def _in_own_units(pooled: Sample, j: int, parts: list[Floats]) -> dict[str, Any]
 def _linear(values: Floats) -> tuple[float, float, float]:
     unit = float(abs(values).max()) or 1.0  # squares of huge values would overflow
     spread = float((values / unit).std(ddof=len(values) > 1)) * unit
-    return float(np.median(values)), float((values / unit).mean()) * unit, spread
+    return 2 * float(np.median(values / 2)), float((values / unit).mean()) * unit, spread
 
 
-def _circular(degrees: Floats) -> tuple[float, float, float]:
+def _circular(degree: float, degrees: Floats) -> tuple[float, float, float]:
+    """In units of which `degree` make one degree."""
     resultant = np.exp(1j * np.radians(degrees)).mean()
-    direction = float(np.angle(resultant, deg=True) % 360)
-    return direction, direction, float(np.degrees(np.sqrt(-2 * np.log(np.clip(abs(resultant), 1e-12, 1)))))
+    direction = float(np.angle(resultant, deg=True) % 360 * degree)
+    spread = np.degrees(np.sqrt(-2 * np.log(np.clip(abs(resultant), 1e-12, 1))))
+    return direction, direction, float(abs(spread) * degree)

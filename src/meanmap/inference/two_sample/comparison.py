@@ -22,7 +22,9 @@ from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.kernels.custom import Precomputed, stored_points
+from meanmap.kernels.periodic import Circular
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rkhs.display.variables import leaves
 from meanmap.rkhs.function import Function
 
 _WITNESS_LANDMARKS = 512
@@ -48,8 +50,12 @@ class Comparison:
             whole and not isinstance(self.kernel, Automatic) and rows.width == len(whole)
         ):
             return {}
+        circular = [
+            (k, read) for k, read in leaves(self.kernel, self.pooled.table) if isinstance(k, Circular)
+        ]
+        periods = {name: float(kernel.period) for kernel, read in circular for name in read.names}
         with using_workers(self.workers):
-            return column_changes(rows, self.bins(), self.options)
+            return column_changes(rows, self.bins(), self.options, periods)
 
     def witness(self, kernel: Kernel) -> Function:
         """The first sample's mean embedding less that of the others, within strata, scaled to unit norm."""

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.door import check_rows
-from meanmap.data.missing import complete_rows, refuse_missing
+from meanmap.data.missing import complete_rows
 from meanmap.data.pooling import match_columns, pool, renamed_like
 from meanmap.data.roles import unfit_columns
-from meanmap.data.sample import Name, Sample
+from meanmap.data.sample import FINEST, Name, Sample
 from meanmap.errors import InputError, listing
 from meanmap.inference.options import Options
 from meanmap.inference.rows.copies import copies_in_samples
@@ -27,7 +27,7 @@ from meanmap.inference.rows.structure import (
     given_labels,
     label_codes,
 )
-from meanmap.kernels.base import Kernel
+from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.custom import Custom, Precomputed
 from meanmap.primitives.arrays import Ints, is_tensor
 
@@ -89,7 +89,7 @@ def pooled_samples(
         label_codes(each if each is None or kept is None else each.take(kept), what)
         for each, what in zip(labels, ("groups", "strata"), strict=True)
     ]
-    table = pool(samples)
+    table = pool(_equally_rounded(samples))
     table = table.snapshot() if is_tensor(table.values) else table
     sizes = tuple(map(len, samples))
     pooled = Pooled(
@@ -107,6 +107,21 @@ def pooled_samples(
     if structure.kind == "series":
         structure = replace(structure, units=_series_pieces(pooled.owners, structure.strata))
     return replace(pooled, structure=structure, notes=(*notes, *dropped, *decided))
+
+
+def _equally_rounded(samples: Sequence[Sample]) -> list[Sample]:
+    """A column that came in float32 in one sample is so in all, or its last digits would tell them apart."""
+    coarse = np.array([sample.resolutions > FINEST for sample in samples])
+    rounded = list(samples)
+    for i, sample in enumerate(samples):
+        finer = [j for j in np.flatnonzero(coarse.any(axis=0) & ~coarse[i]) if j not in sample.levels]
+        if finer and isinstance(sample.values, np.ndarray):
+            values = sample.values.copy()
+            # By fraction and exponent, as the values may lie beyond the range of float32.
+            fraction, exponent = np.frexp(values[:, finer])
+            values[:, finer] = np.ldexp(fraction.astype(np.float32).astype(float), exponent.clip(max=1023))
+            rounded[i] = replace(sample, values=values)
+    return rounded
 
 
 def _labels(option: Any, what: str, samples: Sequence[Sample]) -> Sample | None:
@@ -153,11 +168,9 @@ def _without_gaps(
     samples: list[Sample], kernel: Kernel, policy: str
 ) -> tuple[list[Sample], Ints | None, list[str]]:
     """The samples, which of their pooled rows those are (None: all), and a note."""
-    if policy == "auto" and kernel.accepts_missing:
-        return samples, None, []
     if policy != "omit":
         for sample in samples:
-            refuse_missing(kernel.reads(sample))
+            check_gaps(kernel, sample, policy)
         return samples, None, []
     complete = [complete_rows([kernel.reads(sample)]) for sample in samples]
     if all(rows is None for rows in complete):
