@@ -1,6 +1,6 @@
 """The gate's rates of pass, fail and cannot tell at tolerance 0.2, against the true change and the rows.
 
-python -m benchmarks.gate [RUNS]
+python -m benchmarks.gate [RUNS [PROBLEM ...]]
 """
 
 import sys
@@ -65,12 +65,13 @@ def awkward(rng, n, change):
     }
 
 
-def main(runs):
+def main(runs, names):
     print(f"Per cent pass / fail / cannot tell, over {runs} runs\n")
     print("| Change in | Rows a side | " + " | ".join(map(str, CHANGES)) + " |")
     print("|---" * (2 + len(CHANGES)) + "|")
     rng = np.random.default_rng(0)
-    for draw in (shift, skewed, correlation, missing, shares, series, copies, awkward):
+    problems = (shift, skewed, correlation, missing, shares, series, copies, awkward)
+    for draw in (each for each in problems if not names or each.__name__ in names):
         for n in SIZES if draw is shift else SIZES[:3] if draw is awkward else SIZES[2:]:
             cells = []
             for change in CHANGES:
@@ -82,4 +83,4 @@ def main(runs):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200, sys.argv[2:])

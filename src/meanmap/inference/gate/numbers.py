@@ -116,6 +116,8 @@ def _quantiles(columns: Floats) -> Floats:
 
 
 def _robust_spread(columns: Floats) -> Floats:
+    if not len(columns):
+        return np.zeros(0)
     spread = np.array(Scaling.of(Sample(columns.T.copy(), tuple(range(len(columns))))).spread)
     return np.where(np.isfinite(spread), spread, 0.0)
 
