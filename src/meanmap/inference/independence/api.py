@@ -6,15 +6,16 @@ from typing import Any
 
 from meanmap.data.door import as_samples
 from meanmap.data.missing import NanPolicy, refuse_missing
+from meanmap.engine.approximation import Approximation, Rng
 from meanmap.engine.cluster import near
 from meanmap.engine.pool import using_workers
 from meanmap.errors import InputTypeError
 from meanmap.inference.independence.conditional import run_conditional
 from meanmap.inference.independence.conditions import are_levels, crossed, split_conditions, without_columns
-from meanmap.inference.independence.inputs import paired_variables, row_labels
+from meanmap.inference.independence.inputs import paired_variables, row_labels, steadied
 from meanmap.inference.independence.joint import check_joint, run_joint
 from meanmap.inference.independence.run import run_pairing
-from meanmap.inference.options import Approximation, Method, Options, Rng, Rows, seed_from
+from meanmap.inference.options import Method, Options, Rows, seed_from
 from meanmap.inference.results import TestResult
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
@@ -65,7 +66,7 @@ def hsic_test(
             return run_joint(paired, kernels, search, options)
         if given is None:
             paired = paired_variables(samples, kernels, options, groups=groups, strata=strata)
-            return run_pairing(paired, kernels, search, options, workers)
+            return run_pairing(steadied(paired, search), kernels, search, options, workers)
         samples, conditions = split_conditions(samples, given)
         if method == "permutation" and are_levels(conditions):
             labels = row_labels(strata, "strata", samples)

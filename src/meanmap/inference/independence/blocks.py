@@ -5,18 +5,22 @@ Rows at the same position of two blocks are exchangeable, and the moves form a g
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from meanmap.inference.nulls.permutation import Shuffles
-from meanmap.inference.rows.structure import SERIES_PIECES, Structure, piece_length
+from meanmap.inference.rows.structure import SERIES_PIECES, Structure, dense, piece_length, subdivided
 from meanmap.primitives.arrays import Floats, Ints
 
 _BLOCKS = 16
 MOST_BLOCKS = 24
 _MOST_LEFT_OVER = 0.15
+
+Teaming = Callable[[int], tuple[Ints, Ints]]
+"""From a width to (teams, width) units that swap, and each team's league. A league's teams move in step."""
 
 
 @dataclass(frozen=True)
@@ -64,31 +68,30 @@ def make_blocks(
         g = count if count <= single_rows else _block_count(np.array([1]), np.array([count]))
         return Blocks(rng.permutation(count)[: count - count % g].reshape(g, -1), np.zeros(g, np.intp))
     units = np.arange(count) if structure.units is None else structure.units
+    whole = units
     if structure.strata is not None:
-        units = _within_one_stratum(units, structure.strata)
+        units = subdivided(units, structure.strata)
     order = np.argsort(units, kind="stable")
     sizes = np.bincount(units)
     starts = np.cumsum(sizes) - sizes
     strata = np.zeros(len(sizes), np.intp) if structure.strata is None else structure.strata[order[starts]]
     series = structure.kind == "series"
-    # Pieces of a series stay in order, so that the strata of one stretch of time, which are alike, move together.
+    if not series and len(sizes) > whole.max() + 1:
+        return _centred_blocks(order, starts, sizes, _crossing(whole[order[starts]], strata, sizes, rng), rng)
+    # Pieces of a series stay in order, so that the strata of one stretch of time move together.
     ranked = np.lexsort(
         [np.arange(len(sizes)) if series else rng.random(len(sizes)), sizes * (not series), strata]
     )
     sizes, starts, strata = sizes[ranked], starts[ranked], strata[ranked]
     if series:
-        return _centred_blocks(order, starts, piece_length(sizes), strata, None)
+        return _centred_blocks(order, starts, piece_length(sizes), partial(_alike, strata), None)
     if structure.strata is None:
         distinct, counts = np.unique_counts(sizes)
         g = len(sizes) if len(sizes) <= MOST_BLOCKS and len(distinct) == 1 else _block_count(distinct, counts)
         if distinct @ (counts % g) <= _MOST_LEFT_OVER * count:
             teams = _teams(sizes, g)
             return Blocks(order[_lined_up(starts[teams], sizes[teams[:, 0]])], np.zeros(g, np.intp))
-    return _centred_blocks(order, starts, sizes, strata, rng)
-
-
-def _within_one_stratum(units: Ints, strata: Ints) -> Ints:
-    return np.unique_inverse(units.astype(np.int64) * (strata.max() + 1) + strata).inverse_indices
+    return _centred_blocks(order, starts, sizes, partial(_alike, strata), rng)
 
 
 def _block_count(sizes: Ints, counts: Ints) -> int:
@@ -109,8 +112,32 @@ def _lined_up(starts: Ints, lengths: Ints) -> Ints:
     return np.asarray(np.repeat(starts, lengths, axis=0).T + within)
 
 
+def _alike(strata: Ints, width: int) -> tuple[Ints, Ints]:
+    teams = _teams(strata, width)
+    return teams, np.arange(len(teams))
+
+
+def _crossing(groups: Ints, strata: Ints, sizes: Ints, rng: np.random.Generator) -> Teaming:
+    """For the parts of groups that lie in several strata. Groups team up whole, in the strata they share."""
+    first = strata[np.flatnonzero(np.diff(groups, prepend=-1))]
+    make_up = np.bincount(groups, rng.random(strata.max() + 1)[strata])
+    ranked = np.lexsort([rng.random(len(first)), np.bincount(groups, sizes), make_up, first])
+
+    def teaming(width: int) -> tuple[Ints, Ints]:
+        whole = ranked[_teams(first[ranked], width)]
+        league = np.full(len(first), -1)
+        league[whole] = np.arange(len(whole))[:, None]
+        parts = np.flatnonzero(league[groups] >= 0)
+        keys = strata[parts] * len(whole) + league[groups[parts]]
+        order = np.argsort(keys, kind="stable")
+        teams = parts[order][_teams(keys[order], width)]
+        return teams, dense(league[groups[teams[:, 0]]]) if len(teams) else league[:0]
+
+    return teaming
+
+
 def _centred_blocks(
-    order: Ints, starts: Ints, sizes: Ints, strata: Ints, rng: np.random.Generator | None
+    order: Ints, starts: Ints, sizes: Ints, teaming: Teaming, rng: np.random.Generator | None
 ) -> Blocks:
     """Units of a stratum and of similar size are cut to one length. Narrow teams form several classes.
 
@@ -118,18 +145,20 @@ def _centred_blocks(
     """
 
     def freedom(width: int) -> int:
-        return int(sizes[_teams(strata, width)].min(axis=1).sum()) * (width - 1)
+        return int(sizes[teaming(width)[0]].min(axis=1).sum()) * (width - 1)
 
     width = max(range(_BLOCKS if rng else SERIES_PIECES, 1, -1), key=freedom)
-    teams = _teams(strata, width)
+    teams, leagues = teaming(width)
     if not len(teams):
         return Blocks(order[None, :1], np.zeros(1, np.intp), centred=True)
-    classes = 1 if width >= SERIES_PIECES else min(len(teams), MOST_BLOCKS // width)
+    count = int(leagues.max()) + 1
+    classes = 1 if width >= SERIES_PIECES else min(count, MOST_BLOCKS // width)
     if rng:
-        teams = rng.permuted(teams if classes == 1 else rng.permutation(teams), axis=1)
+        seats = rng.permuted(np.tile(np.arange(width), (count, 1)), axis=1)
+        teams, leagues = np.take_along_axis(teams, seats[leagues], axis=1), rng.permutation(count)[leagues]
     parts = [
         order[_lined_up(starts[own], sizes[own].min(axis=1))]
-        for own in (teams[i::classes] for i in range(classes))
+        for own in (teams[leagues % classes == i] for i in range(classes))
     ]
     length = max(part.shape[1] for part in parts)
     rows = np.concat(

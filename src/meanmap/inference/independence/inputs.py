@@ -13,6 +13,7 @@ from meanmap.errors import InputError
 from meanmap.inference.estimator_inputs import check_paired
 from meanmap.inference.options import Options
 from meanmap.inference.rows.copies import copies_in_pairs
+from meanmap.inference.rows.drift import drifting_columns, without_drift
 from meanmap.inference.rows.series import is_series
 from meanmap.inference.rows.structure import (
     SERIES_PIECES,
@@ -92,6 +93,21 @@ def paired_variables(
             structure, units=contiguous_pieces(parts, np.full(parts.max() + 1, SERIES_PIECES))
         )
     return Paired(tuple(tables), tuple(variables), structure, (*notes, *decided))
+
+
+def steadied(paired: Paired, automatic: bool) -> Paired:
+    """Two series that both wander, without their drift. A named kernel still sees the data as given."""
+    if paired.structure.kind != "series" or paired.structure.strata is not None:
+        return paired
+    drifting = [drifting_columns(variable) for variable in paired.variables]
+    if not all(map(len, drifting)):
+        return paired
+    note = "Both series drift slowly, which makes even unrelated ones seem to move together."
+    if not automatic or any(variable.chunked for variable in paired.variables):
+        return replace(paired, notes=(*paired.notes, f"{note} Test their changes from row to row instead."))
+    steady = tuple(map(without_drift, paired.variables, drifting))
+    note += " So the result is about their departures from their local levels."
+    return Paired(steady, steady, paired.structure, (*paired.notes, note))
 
 
 def _loss(samples: Sequence[Sample], kept: int) -> str:

@@ -45,6 +45,19 @@ def dense(labels: Any) -> Ints:
     return renumbered(np.asarray(labels)).astype(np.intp)
 
 
+def subdivided(units: Ints, strata: Ints) -> Ints:
+    """A label for the rows of each unit that lie in one stratum, in the order of the units."""
+    return np.unique_inverse(units.astype(np.int64) * (int(strata.max()) + 1) + strata).inverse_indices
+
+
+def places_within(labels: Ints) -> Ints:
+    """For each entry, how many earlier ones have its label."""
+    order, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
+    places = np.empty(len(labels), np.intp)
+    places[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return places
+
+
 def column_names(option: Any, samples: Sequence[Sample]) -> list[Name]:
     """The columns that `groups` or `strata` names, or none if it gives the labels themselves."""
     if isinstance(option, str | int | np.integer):

@@ -61,7 +61,7 @@ def mmd_test(
         samples = as_samples([x, y, *more])
         pooled = pooled_samples(
             samples, chosen, options, groups=groups, strata=strata, columns=columns, exclude=exclude
-        )
+        ).with_even_groups(options)
         result = run_comparison(pooled, chosen, kernel is None, options, workers)
     # A named kernel stays as it was fitted to all samples, so that the pairs' statistics can be compared.
     fitted = None if kernel is None else result.kernel

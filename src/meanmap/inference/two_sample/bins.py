@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from meanmap.inference.nulls.permutation import Shuffles
 from meanmap.inference.rows.copies import straddling
-from meanmap.inference.rows.structure import Structure, dense, piece_length
+from meanmap.inference.rows.structure import Structure, dense, piece_length, places_within, subdivided
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.labels import lean_type, renumbered, tally
 
@@ -80,7 +80,7 @@ def make_bins(owners: Ints, structure: Structure, rng: np.random.Generator) -> B
     else:
         unit_bins = dealer.deal_cells(unit_owners, cells, None if units is None else tally(units))
     labels = unit_bins.astype(np.int16) if units is None else unit_bins.astype(np.int16)[units]
-    if structure.kind == "series" and units is not None and (gaps := _gaps(units)).any():
+    if structure.kind == "series" and units is not None and (gaps := _gaps(units, structure.strata)).any():
         labels[gaps], centred = owners[gaps], True
     used = tally(labels, length=len(dealer.bins)) > 0
     bin_owners, classes, families = np.array(dealer.bins)[used].T
@@ -88,7 +88,8 @@ def make_bins(owners: Ints, structure: Structure, rng: np.random.Generator) -> B
     return Bins(labels, bin_owners, dense(classes), families if centred else None, tally(labels) * 1.0)
 
 
-def _gaps(pieces: Ints) -> NDArray[np.bool_]:
+def _gaps(pieces: Ints, strata: Ints | None) -> NDArray[np.bool_]:
+    pieces = pieces if strata is None else subdivided(pieces, strata)
     sizes = tally(pieces)
     runs = np.stack([piece_length(sizes), sizes - piece_length(sizes)], axis=1).ravel()
     ordered = np.repeat(np.tile([False, True], len(sizes)), runs)
@@ -138,6 +139,12 @@ def _movable(cells: Ints, owners: Ints, sizes: Ints) -> float:
     return float((tally(owners, sizes * shared) / tally(owners, sizes)).min())
 
 
+def _water_level(wanted: Ints, budget: int) -> int:
+    """The highest cap on each of `wanted` that keeps their sum within `budget`."""
+    ordered = np.sort(wanted)
+    return int(((budget - np.cumsum(ordered) + ordered) // np.arange(len(ordered), 0, -1)).max())
+
+
 class _Dealer:
     """Opens bins, each with a sample, a class and a family. Bin a holds what sample a has in no family."""
 
@@ -156,12 +163,13 @@ class _Dealer:
         family, left = len(self.bins), counts.copy()
         dealt: list[list[Ints]] = [[] for _ in counts]
         fewest = max(1, round(share * np.clip(BINS // self.samples, 2, 8)))
-        most = max(8, round(share * _MOVING / (self.samples - 1)))
+        budget = max(8 * self.samples, round(share * (_MOVING + BINS)))
         # Small bins suit the smallest sample. If several larger ones are left mostly whole, they meet again.
         while np.count_nonzero(active := left * (8 * left > counts)) > 1:
             least = active[active > 0].min()
             size = 1 if self.units <= _SINGLE_ROWS else -(-active.sum() // max(2, round(BINS * share)))
             size = max(1, least // max(fewest, -(-least // size)))
+            most = min(_water_level(active // size, budget), max(8, round(share * _MOVING)))
             opened = self._open(np.minimum(active // size, max(most, least // size)), family)
             for owner, bins in enumerate(opened):
                 dealt[owner].append(np.repeat(bins, size))
@@ -206,10 +214,7 @@ class _Dealer:
             for team in np.array_split(members, min(wanted, len(members))):
                 opened = self._open(patterns[index], len(self.bins))
                 first[team] = [bins[0] if len(bins) else -1 for bins in opened]
-        order = np.argsort(lots, kind="stable")
-        place = np.empty(len(lots), np.intp)
-        place[order] = np.arange(len(lots)) - (np.cumsum(counts) - counts.ravel())[lots[order]]
-        offset = place // size[cells]
+        offset = places_within(lots) // size[cells]
         return np.where(
             (first[cells, owners] >= 0) & (offset < filled[cells, owners]),
             first[cells, owners] + offset,

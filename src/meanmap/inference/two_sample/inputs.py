@@ -16,20 +16,24 @@ from meanmap.data.roles import unfit_columns
 from meanmap.data.sample import FINEST, Name, Sample
 from meanmap.errors import InputError, listing
 from meanmap.inference.options import Options
-from meanmap.inference.rows.copies import copies_in_samples
+from meanmap.inference.rows.copies import copies_in_samples, straddling
 from meanmap.inference.rows.series import is_series
+from meanmap.inference.rows.sizes import HARMFUL, rows_of_even_groups
 from meanmap.inference.rows.structure import (
     SERIES_PIECES,
     Structure,
     column_names,
     contiguous_pieces,
     decide_structure,
+    dense,
     given_labels,
     label_codes,
+    places_within,
 )
 from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.custom import Custom, Precomputed
 from meanmap.primitives.arrays import Ints, is_tensor
+from meanmap.primitives.labels import tally
 
 MOST_SAMPLES = 500
 ColumnChoice = Name | Sequence[Name] | None
@@ -61,6 +65,25 @@ class Pooled:
             owners = np.repeat(np.arange(len(sizes)), sizes)
             structure = replace(structure, units=_series_pieces(owners, structure.strata))
         return Pooled(table, table.select(self.rows.names), labels, sizes, structure, ())
+
+    def with_even_groups(self, options: Options) -> Pooled:
+        """Without the rows that make the groups, or sets of copies, larger in one sample than in another."""
+        units, strata, grouped = self.structure.units, self.structure.strata, self.structure.kind == "groups"
+        if units is None or self.structure.kind == "series":
+            return self
+        # Sets of copies swap with their like, if they have any, as do groups that lie in several strata.
+        few_copies = not grouped and len(units) - units.max() < HARMFUL * min(self.sizes)
+        if few_copies or (strata is not None and straddling(units, strata).any()):
+            return self
+        if (kept := rows_of_even_groups(units, self.owners, options.stream("sizes"), strict=grouped)) is None:
+            return self
+        table, sizes = self.table.take(kept), tuple(tally(self.owners[kept]).tolist())
+        note = (
+            f"{'Groups' if grouped else 'Sets of copies'} are larger in one sample, which alone would raise"
+            f" false alarms. Cutting them to like sizes left out {len(self.rows) - len(kept):,} rows."
+        )
+        rows, structure = table.select(self.rows.names), self.structure.take(kept)
+        return Pooled(table, rows, self.labels, sizes, structure, (*self.notes, note))
 
 
 def pooled_samples(
@@ -195,10 +218,26 @@ def _without_gaps(
 
 
 def _series_pieces(owners: Ints, strata: Ints | None) -> Ints:
-    """Pieces of about one length within a stratum, of which even the shortest sample has a few."""
-    samples = int(owners[-1]) + 1
-    parts = owners if strata is None else strata * samples + owners
-    sizes = np.bincount(parts, minlength=(int(parts.max()) // samples + 1) * samples).reshape(-1, samples)
-    shortest = np.where(sizes > 0, sizes, sizes.max()).min(axis=1)
-    length = np.maximum(np.minimum(sizes.sum(axis=1) / (SERIES_PIECES * samples), shortest / 3), 1)
-    return contiguous_pieces(parts, np.maximum(np.round(sizes / length[:, None]), 1).astype(np.intp).ravel())
+    """Pieces of about one length, of which even the shortest sample has a few."""
+    sizes = tally(owners)
+    length = max(min(sizes.mean() / SERIES_PIECES, sizes.min() / 3), 1)
+    counts = np.maximum(np.round(sizes / length), 1).astype(np.intp)
+    return contiguous_pieces(owners, counts) if strata is None else _mixed_pieces(owners, strata, counts)
+
+
+def _mixed_pieces(owners: Ints, strata: Ints, counts: Ints) -> Ints:
+    """Pieces with equally many rows of each stratum, as the strata of one stretch of time are alike.
+
+    Strata too short to have a part in every piece go in batches, which swap only between the samples.
+    """
+    samples = len(counts)
+    parts = strata * samples + owners
+    sizes = np.bincount(parts, minlength=(int(strata.max()) + 1) * samples).reshape(-1, samples)
+    place, share = places_within(parts), (sizes // counts).min(axis=1)
+    pieces = place // np.maximum(share, 1)[strata]
+    left_over = np.where(share[strata] > 0, pieces >= counts[owners], place >= sizes.min(axis=1)[strata])
+    in_time = np.argsort(np.unique(strata, return_index=True)[1])
+    short, batch = in_time[share[in_time] == 0], np.zeros(len(share), np.intp)
+    batch[short] = counts.max() + np.arange(len(short)) * SERIES_PIECES // max(len(short), 1)
+    pieces = np.where(share[strata] > 0, pieces, batch[strata])
+    return dense(np.where(left_over, -1, pieces) * samples + owners)
