@@ -127,3 +127,15 @@ def test_a_column_that_costs_many_rows_is_named(rng):
         mm.hsic_test(x, x["depth"])
     x.loc[:9, "remark"] = 1.0
     assert "Column 'remark' of x lacks 40 values" in mm.hsic_test(x, x["depth"], **QUICK).notes[0]
+
+
+@pytest.mark.parametrize("n", [4, 6, 10])
+def test_few_rows_far_apart_have_a_large_column_effect(n):
+    assert mm.mmd_test(np.arange(n), np.arange(n) + 100, **QUICK).columns[0].effect > 2
+
+
+def test_dates_and_infinite_effects_are_put_in_words():
+    days = np.datetime64("2020-01-01") + np.arange(61)
+    text = str(mm.mmd_test(days, days + 366, **QUICK))
+    assert "median 2020-01-31 → 2021-01-31, spread 17.8 → 17.8 days" in text
+    assert "Effect infinite" in str(mm.mmd_test([0] * 9, [1] * 9, **QUICK))

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from meanmap.report.words import distinct_numbers, number, percent, printable, series
+from meanmap.report.words import distinct_numbers, moment, number, percent, printable, series
 
 Record: TypeAlias = Mapping[str, Any]
 
 _ALPHA = 0.05
+_DAY = 86_400
 _SHOWN_COLUMNS, _SHOWN_SAMPLES = 8, 4
 _STATISTICS = {"mmd": "MMD²", "hsic": "HSIC", "coco": "COCO"}
 
@@ -51,10 +52,15 @@ def figures(result: Record) -> list[str]:
         else f"{sum(sizes) if result['test'] == 'mmd' else sizes[0]:,}"
     )
     statistic = f"{_STATISTICS[result['test']]} {number(result['statistic'])}"
-    lines = [f"Effect {number(result['effect'], 2)}, {statistic}, on {rows} rows."]
+    lines = [f"Effect {_effect(result)}, {statistic}, on {rows} rows."]
     if result["pvalue"] <= _ALPHA:
         lines.append(f"Clearest in {result['view']}.")
     return lines
+
+
+def _effect(record: Record) -> str:
+    """Samples that do not vary are infinitely far apart, which a record holds as None."""
+    return "infinite" if record["effect"] is None else number(record["effect"], 2)
 
 
 def all_notes(result: Record) -> list[str]:
@@ -107,7 +113,7 @@ def _pair_lines(result: Record) -> list[str]:
     names = [printable(series(pair["labels"])) for pair in found[:_SHOWN_COLUMNS]]
     lines = [f"Pairs that differ ({len(found)} of {len(result['pairs'])}):"]
     for name, pair in zip(names, found, strict=False):
-        numbers = f"p = {number(pair['pvalue'], 2):<6}  effect {number(pair['effect'], 2)}"
+        numbers = f"p = {number(pair['pvalue'], 2):<6}  effect {_effect(pair)}"
         lines.append(f"  {name:<{max(map(len, names))}}  {numbers}")
     lines += [f"  and {len(found) - len(names)} more"] * (len(found) > len(names))
     if 0 < len(others) <= _SHOWN_COLUMNS:
@@ -123,6 +129,12 @@ def change(column: Record) -> str:
     if column["shares"]:
         moved = sorted(column["shares"].items(), key=lambda level: min(level[1]) - max(level[1]))
         parts += [f"{level:.40} {_steps(list(map(percent, shares)), shares)}" for level, shares in moved[:2]]
+    elif column["kind"] == "date" and column["aspect"] != "missing values":
+        days = [None if spread is None else spread / _DAY for spread in column["spread"]]
+        by_day = any(spread and spread > 10 for spread in days)
+        dates = ["none" if each is None else moment(each, by_day=by_day) for each in column["centre"]]
+        parts.append(f"median {_steps(dates, column['centre'])}")
+        parts.append(f"spread {_steps(list(map(number, days)), days)} days")
     elif column["aspect"] != "missing values":
         name = "centre" if len(set(column["centre"])) > 1 else "mean"
         label = {"centre": "direction" if column["kind"] == "angle" else "median", "mean": "mean"}[name]

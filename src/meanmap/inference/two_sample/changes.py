@@ -13,8 +13,9 @@ from meanmap.engine.paging import feature_sums
 from meanmap.engine.tiles import stripes
 from meanmap.inference.adaptive import Panel
 from meanmap.inference.facets.columns import ASPECT_WEIGHTS, ASPECTS, SHARES, ColumnFeatures
-from meanmap.inference.facets.ranks import CENTRE
+from meanmap.inference.facets.ranks import CENTRE, MISSING
 from meanmap.inference.options import Options
+from meanmap.inference.rows.structure import places_within
 from meanmap.inference.two_sample.bins import Bins
 from meanmap.inference.two_sample.statistics import Assignments
 from meanmap.inference.two_sample.views import column_view
@@ -113,6 +114,9 @@ def _effects(sums: Floats, bins: Bins, features: ColumnFeatures, width: int) -> 
         @ (centred - bins.sizes[:, None] * means[bins.owners]) ** 2
         / max(len(bins) - samples, 1)
     )
+    # With nearly as many rank scores as rows, chance would account for any difference.
+    counted = (features.aspect >= MISSING) | (places_within(features.column) < max(bins.sizes.sum() // 5, 1))
+    between, noise = between * counted, noise * counted
     worst, leading = np.zeros(width), np.zeros(width)
     np.maximum.at(worst, features.column, noise)
     np.maximum.at(leading, features.column, between / bins.sizes.sum())
