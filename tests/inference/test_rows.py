@@ -167,3 +167,12 @@ def test_doubled_rows_raise_no_alarms(rng):
         ]
 
     assert (np.mean([pvalues() for _ in range(40)], axis=0) > 0.34).all()
+
+
+def test_flags_that_come_in_spells_are_a_series(rng):
+    flags = [autoregressive(rng, 1000, 1, 0.95) > 1 for _ in range(2)]
+    assert mm.hsic_test(*flags, n_resamples=9).rows == "series"
+    site, flag = rng.integers(15, size=600), rng.integers(2, size=600)
+    assert not looks_like_series(
+        np.stack([site, flag, rng.normal(size=600)], axis=1)[np.lexsort([flag, site])]
+    )

@@ -303,3 +303,8 @@ def test_the_number_of_category_levels_is_limited():
     }
     with pytest.raises(mm.InputError, match=r"'code' has 100,001 levels.*at most 100,000"):
         mm.mmd_test(table, table, columns=["code", "value"])
+
+
+def test_one_sample_among_many_is_found(normal):
+    assert mm.mmd_test(*(normal(40) for _ in range(29)), normal(40) + 1, rng=0).pvalue < 0.01
+    assert mm.mmd_test(normal(500) + 1, *(normal(3) for _ in range(20)), rng=0).pvalue < 0.01

@@ -32,7 +32,10 @@ def is_series(sample: Sample, sizes: Sequence[int], mistakes: float) -> bool:
     rows = sample.take(np.concat(windows)).host[:, columns]
     constant = rounding(sample)[columns]
     ends = np.cumsum([len(window) for window in windows])
-    terms = np.concat([_terms(part.T, constant) for part in np.split(rows, ends[:-1])], axis=1)
+    parts = [(part.T, midranks(part.T, constant)) for part in np.split(rows, ends[:-1])]
+    if _has_spells([ranks for _, ranks in parts], min(len(sizes), len(parts))):
+        return True
+    terms = np.concat([_terms(*part) for part in parts], axis=1)
     levels, sizes_of_moves = np.split(terms, 2)
     together, alone = _z(np.stack([levels.sum(axis=0), sizes_of_moves.sum(axis=0)])), _z(terms)
     limit = NormalDist().inv_cdf
@@ -56,9 +59,23 @@ def _windows(sizes: Sequence[int]) -> list[NDArray[np.intp]]:
     return sorted(windows, key=len, reverse=True)[: 2 * _WINDOWS]
 
 
-def _terms(columns: Floats, constant: Floats) -> Floats:
+def _has_spells(windows: list[Floats], samples: int) -> bool:
+    """Whether a column that is no sort key has long spells of a few values, each of which often returns."""
+    near, far = (
+        np.sum([(w[:, lag:] != w[:, :-lag]).sum(axis=1) for w in windows], axis=0) for lag in (1, 20)
+    )
+    for j in np.flatnonzero(near < np.minimum(0.45 * far, 0.7 * far - 2 * np.sqrt(far))):
+        values = max(len(np.unique(ranks[j])) for ranks in windows)
+        # A sort key moves one way for as long as the steadier columns stand still.
+        steps = (np.sign(np.diff(ranks, axis=1)) for ranks in windows)
+        own = np.concat([each[j, ~each[near < near[j]].any(axis=0)] for each in steps])
+        if near[j] >= (4 * values - 1) * samples and own.max(initial=0) > 0 > own.min(initial=0):
+            return True
+    return False
+
+
+def _terms(columns: Floats, ranks: Floats) -> Floats:
     """Products of neighbouring departures: of each column's ranks, then of their distance from the middle."""
-    ranks = midranks(columns, constant)
     repeats = np.append(False, (ranks[:, 1:] == ranks[:, :-1]).all(axis=0))
     # A copy saved next to its row is no sign of a series, but a reading that seldom moves is.
     if len(columns) > 2 and repeats.mean() < 0.4:
@@ -98,7 +115,7 @@ def _sort_keys(ranks: Floats) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
     """The columns that the rows are sorted by, and for each row its long stretch of equal leading keys."""
     steps = np.sign(np.diff(ranks, axis=1))
     moves = np.count_nonzero(steps, axis=1)
-    keys = (_turns(steps) <= (4 if ranks.shape[1] > 60 else 1)) | (moves <= ranks.shape[1] / 20)
+    keys = (_turns(steps) <= (4 if ranks.shape[1] > 60 else 1)) | (moves <= min(ranks.shape[1] / 20, 11))
     within = np.ones(steps.shape[1], bool)
     used = np.zeros(len(keys), bool)
     while (fresh := keys & ~used).any():

@@ -59,20 +59,25 @@ class Assignments:
             sums.append(rows.sum(axis=1)[:, None] - 2 * rows @ self.masks[0] + sums[0])
         return sums
 
-    def between_squares(self, centred: Floats) -> Floats:
-        """(features, draws): Σ (a sample's sum)²/(its rows), for (features, bins) sums that add up to 0."""
+    def between_squares(self, centred: Floats, strongest: bool = False) -> Floats:
+        """(features, draws): Σ (a sample's sum)²/(its rows), for (features, bins) sums that add up to 0.
+
+        With `strongest`, it is the largest such sum for one sample against all the others together.
+        """
         if self.samples == 2:
             squares = np.square(centred @ self.masks[0])
             squares *= (1 / self.sizes[0] + 1 / self.sizes[1]).astype(np.float32)
             return np.asarray(squares)
-        by_bin = np.ascontiguousarray(centred.T)
+        by_bin, rows = np.ascontiguousarray(centred.T), self.bins.sizes.sum()
         squares = np.zeros((len(self.owners), len(centred)), np.float32)
         for members, size in zip(self.members, self.sizes, strict=True):
             if members.shape[1] > 4:
                 mask = np.zeros(self.owners.shape, np.float32)
                 np.put_along_axis(mask, members, 1, axis=1)
             sums = mask @ by_bin if members.shape[1] > 4 else by_bin[members].sum(axis=1)
-            squares += np.square(sums, out=sums) / size[:, None].astype(np.float32)
+            divisor = size * (1 - size / rows) if strongest else size
+            term = np.square(sums, out=sums) / divisor[:, None].astype(np.float32)
+            (np.maximum if strongest else np.add)(squares, term, out=squares)
         return squares.T
 
 
@@ -135,8 +140,8 @@ class FeatureStatistic:
             (1.001 * totals + 1e-30).astype(np.float32) if few else None,
         )
 
-    def __call__(self, draws: Assignments) -> Floats:
-        squares = draws.between_squares(self.centred)
+    def __call__(self, draws: Assignments, strongest: bool = False) -> Floats:
+        squares = draws.between_squares(self.centred, strongest)
         # The share of the total can only reach 1, but Wilks' form of it grows with the evidence.
         return squares if self.totals is None else -np.log1p(-squares / self.totals)
 

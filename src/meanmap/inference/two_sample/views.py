@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ from meanmap.inference.facets.columns import ASPECT_WEIGHTS, ASPECTS, ColumnFeat
 from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung
 from meanmap.inference.facets.kernels import FacetKernel, on_columns
 from meanmap.inference.facets.pairs import Correlations
-from meanmap.inference.facets.ranks import CENTRE, SPREAD
+from meanmap.inference.facets.ranks import CENTRE, SHAPE, SPREAD
 from meanmap.inference.two_sample.bins import Bins
 from meanmap.inference.two_sample.statistics import Assignments, FeatureStatistic, GramStatistic
 from meanmap.kernels.automatic import Automatic
@@ -34,6 +35,7 @@ WEIGHTS = {
     "linear": 0.1,
     "pairs": 0.08,
     "all": 0.08,
+    "one sample": 0.3,
 }
 _SMOOTH = 64
 _NOISE = 1e-7
@@ -94,6 +96,8 @@ def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Bin
     views = [_density_view(density, bins, geometry), _cluster_view(nearest, bins, geometry)]
     if of_columns.size:
         views.append(column_view(of_columns, bins, columns, pooled))
+        if len(bins.sample_sizes) > 3:
+            views.append(_odd_sample_view(of_columns, bins, columns, pooled))
     if smooth.size:
         views.append(_smooth_view(smooth, bins, geometry))
     if linear_width > 1:
@@ -129,6 +133,19 @@ def _worth(view: str, covered: int) -> float:
 
 def _total(squares: Floats) -> Floats:
     return np.asarray(squares.sum(axis=0, keepdims=True))
+
+
+def _odd_sample_view(sums: Floats, bins: Bins, features: ColumnFeatures, pooled: Sample) -> SampleView:
+    """One sample of many that differs from the rest, which they would drown in a sum over samples."""
+    kept = np.flatnonzero(features.aspect != SHAPE)
+    statistic = FeatureStatistic.of(sums[:, kept], bins)
+
+    def describe(member: int) -> tuple[str, Any]:
+        column = features.column[kept[member]]
+        return f"column {pooled.names[column]!r} of one sample", on_columns(pooled, [column])
+
+    weights = shared_weight(WEIGHTS["one sample"], 1 + 2 * (features.aspect[kept] == CENTRE))
+    return View(partial(statistic, strongest=True), weights, _NOISE, describe, len(kept), statistic.work)
 
 
 def _density_view(sums: Floats, bins: Bins, geometry: Geometry) -> SampleView:
