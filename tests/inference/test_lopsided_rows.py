@@ -112,3 +112,10 @@ def test_drift_stays_for_a_clock_and_for_a_named_kernel():
     named = mm.hsic_test(x, y, kernel=Gaussian(), rows="series", rng=0)
     assert named.statistic == pytest.approx(mm.hsic(x, y, kernel=Gaussian(), estimator="biased"))
     assert any("drift" in note for note in named.notes)
+
+
+def test_the_largest_set_of_a_resample_moves_together_too():
+    rng = np.random.default_rng(0)
+    copies = [6, 4, 3, 3] + [2] * 20 + [1] * 50
+    rows = np.repeat(rng.normal(size=(len(copies), 2)), copies, axis=0)[rng.permutation(sum(copies))]
+    assert mm.hsic_test(*rows.T, rng=0).notes == ("32 rows are exact copies, and copies moved together.",)

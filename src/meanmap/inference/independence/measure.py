@@ -78,8 +78,8 @@ def measure_features(study: Pairing, blocks: Blocks) -> Measured:
     form = BlockStatistic.of_meetings(*terms, np.array([TIE * scale + 1e-6 * floor]))
     biased = float(covariance @ covariance)
     if count <= _EXACT_EFFECT_ROWS:
-        points = study.points(np.arange(count))
-        return replace(_estimates(points, block_sums(*points, NO_BLOCKS)), form=form, biased=biased)
+        k, l = study.points(np.arange(count))
+        return replace(_estimates([k, l], block_sums(k, l, NO_BLOCKS)), form=form, biased=biased)
     unbiased = biased - float(own[0].trace() * own[1].trace()) / count
     return Measured(form, biased, unbiased, _share(unbiased, scale * (scale > floor)))
 

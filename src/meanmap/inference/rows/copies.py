@@ -77,6 +77,11 @@ def _small_sets(sets: Ints, enough: int) -> Ints | None:
         return None
     if len(sizes) < min(enough, _OTHERWISE_DISTINCT * len(sets)):
         return None
+    if large.any():
+        # Among many sets, as in a resample, the largest is somewhat larger than the next few by chance.
+        fourth = np.searchsorted(np.cumsum(tally(sizes.clip(max=CROWD))), len(sizes) - 3)
+        large &= sizes > min(2 * int(fourth) + 2, CROWD)
+        common = large[sets]
     units = (np.cumsum(~large, dtype=sets.dtype) - 1)[sets]
     units[common] = np.count_nonzero(~large) + np.arange(np.count_nonzero(common))
     return units

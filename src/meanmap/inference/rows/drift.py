@@ -28,7 +28,7 @@ def drifting_columns(sample: Sample) -> Ints:
     levels, steps = ranks.reshape(len(numeric), _STRETCHES, length).mean(axis=2), np.diff(ranks, axis=1)
     drifts = (levels[:, 1:] * levels[:, :-1]).sum(axis=1) > _ALIKE * (levels**2).sum(axis=1) + 1e-12
     turns = (steps > 0).any(axis=1) & (steps < 0).any(axis=1)
-    return numeric[drifts & (drifts & turns).any()]
+    return numeric.compress(drifts & (drifts & turns).any())
 
 
 def without_drift(sample: Sample, columns: Ints) -> Sample:
