@@ -151,7 +151,7 @@ def test_low_rank_distances_are_near_the_exact_one(approximation, rank, error):
 def test_auto_approximates_only_what_is_costly(monkeypatch):
     x = CASES["gaussian"].rows(400)
     assert len(embed(x, approximation="auto", rank=10).weights) == 400
-    monkeypatch.setattr(lowrank, "_EXACT_WORK", 1e3)
+    monkeypatch.setattr(lowrank, "FULL_WORK", 1e3)
     assert len(embed(x, approximation="auto", rank=10).weights) == 10
     assert len(embed(x, Linear(), approximation="auto", rank=10).weights) == 400
 

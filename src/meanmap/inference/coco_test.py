@@ -11,7 +11,7 @@ import numpy as np
 from meanmap.data.door import as_samples, from_matrix
 from meanmap.data.missing import NanPolicy
 from meanmap.data.sample import Name, Sample
-from meanmap.engine.approximation import feature_map
+from meanmap.engine.approximation import FULL_WORK, Approximation, Rng, feature_map
 from meanmap.engine.cholesky import centred_features
 from meanmap.engine.pool import using_workers
 from meanmap.errors import check_choice
@@ -22,7 +22,7 @@ from meanmap.inference.independence.pairing import Pairing
 from meanmap.inference.independence.run import run_pairing
 from meanmap.inference.intervals import Interval
 from meanmap.inference.nulls.permutation import Ranking, Resampler
-from meanmap.inference.options import FULL_WORK, Approximation, Options, Rng, Rows, seed_from
+from meanmap.inference.options import Options, Rows, seed_from
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import feature_method, feature_notes
 from meanmap.kernels.base import Kernel, Use

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from meanmap.data.missing import NAN_POLICIES, NanPolicy, complete_rows
 from meanmap.data.sample import Sample
-from meanmap.engine.approximation import feature_map
+from meanmap.engine.approximation import FULL_WORK, Approximation, Rng, feature_map
 from meanmap.engine.features import APPROXIMATIONS, MOST_RANK
 from meanmap.engine.lowrank import MOST_CROSS_CELLS
 from meanmap.engine.mapped import MappedPoints
@@ -19,18 +18,13 @@ from meanmap.inference.route import too_large
 from meanmap.kernels.base import Kernel, Points, Use
 from meanmap.primitives.arrays import Array, is_tensor
 
-Approximation: TypeAlias = Literal["auto", "nystrom", "fourier"] | None
-Seed: TypeAlias = int | np.random.Generator | None
-
 _RANK = 256
 _JOINT_FEATURES = 2**18
 """By default, the features of three or more variables multiply out to about this many."""
-EXACT_WORK = 1e10
-"""Beyond this, some seconds, approximation="auto" moves to features."""
 
 
 def checked_options(
-    approximation: Approximation, rank: int | None, nan_policy: NanPolicy, rng: Seed
+    approximation: Approximation, rank: int | None, nan_policy: NanPolicy, rng: Rng
 ) -> np.random.Generator:
     """The generator that `rng` stands for, if all options are sound."""
     check_choice("approximation", approximation, APPROXIMATIONS)
@@ -78,7 +72,7 @@ def fitted_points(
     exact = [k.points(sample.take(slice(1)) if named else sample.loaded(), use) for k, sample in fitted]
     model = model_of(*exact)
     differentiable = is_tensor(model) and model.requires_grad
-    if not named and (approximation is None or differentiable or work(exact) <= EXACT_WORK):
+    if not named and (approximation is None or differentiable or work(exact) <= FULL_WORK):
         return exact, model
     if differentiable:
         raise InputError(

@@ -8,18 +8,15 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from meanmap.data.missing import NAN_POLICIES
+from meanmap.engine.approximation import Rng
 from meanmap.engine.features import APPROXIMATIONS, MOST_RANK
 from meanmap.errors import InputError, check_choice, check_count
 from meanmap.inference.nulls.curves import METHODS
 
-Rng: TypeAlias = int | np.random.Generator | None
 Method: TypeAlias = Literal["permutation", "pearson", "gamma", "spectral"]
-Approximation: TypeAlias = Literal["auto", "nystrom", "fourier"] | None
 Rows: TypeAlias = Literal["auto", "independent", "series"]
 
 MOST_RESAMPLES = 10_000_000
-FULL_WORK = 8e9
-"""The most work, a few seconds' worth, that `approximation="auto"` spends on the full statistic."""
 FULL_ROWS = 400_000
 """With more rows, `approximation="auto"` uses features whatever the full statistic would cost."""
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meanmap.data.sample import Sample
+from meanmap.engine.approximation import FULL_WORK
 from meanmap.inference.nulls.curves import Null
-from meanmap.inference.options import FULL_ROWS, FULL_WORK, Options
+from meanmap.inference.options import FULL_ROWS, Options
 from meanmap.kernels.base import Kernel, Points
 from meanmap.primitives.arrays import Floats
 

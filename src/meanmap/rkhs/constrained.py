@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.sample import Sample
+from meanmap.engine.approximation import Approximation, Rng
 from meanmap.engine.pool import using_workers
 from meanmap.errors import check_count
 from meanmap.kernels.custom import KernelChoice
@@ -14,7 +15,6 @@ from meanmap.report.charts import Chart
 from meanmap.rkhs.covariance import covariance_of, paired_rows
 from meanmap.rkhs.display.presentable import Presentable
 from meanmap.rkhs.function import Function
-from meanmap.rkhs.lowrank import Approximation, Seed
 from meanmap.rkhs.operator import MOST_COMPONENTS
 
 
@@ -60,7 +60,7 @@ def coco(
     approximation: Approximation = None,
     rank: int | None = None,
     workers: int = -1,
-    rng: Seed = 0,
+    rng: Rng = 0,
 ) -> Coco:
     """The largest cov(f(x), g(y)) over functions of norm 1: √(the largest eigenvalue of K̃L̃)/n.
 

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.door import as_samples
+from meanmap.engine.approximation import Approximation, Rng
 from meanmap.errors import InputError
 from meanmap.kernels.custom import KernelChoice, kernels_for
 from meanmap.primitives.arrays import Floats
 from meanmap.primitives.distances import squared_norms
 from meanmap.rkhs.coefficients import Coefficients
 from meanmap.rkhs.embedding import fitted_rows
-from meanmap.rkhs.lowrank import Approximation, LowRank, Seed, low_ranks
+from meanmap.rkhs.lowrank import LowRank, low_ranks
 from meanmap.rkhs.operator import Operator
 from meanmap.rkhs.span import RowSpan, by_chunks
 
@@ -24,7 +25,7 @@ def cross_covariance(
     *,
     approximation: Approximation = None,
     rank: int | None = None,
-    rng: Seed = 0,
+    rng: Rng = 0,
 ) -> Operator:
     """C = mean of k(xᵢ, ·) ⊗ l(yᵢ, ·), less μ_x ⊗ μ_y with `center`. So ⟨f, C g⟩ = cov(f(x), g(y)).
 
@@ -50,7 +51,7 @@ def paired_rows(x: Any, y: Any, kernel: KernelChoice) -> tuple[RowSpan, RowSpan]
 
 
 def covariance_of(
-    spans: tuple[RowSpan, RowSpan], center: bool, approximation: Approximation, rank: int | None, rng: Seed
+    spans: tuple[RowSpan, RowSpan], center: bool, approximation: Approximation, rank: int | None, rng: Rng
 ) -> Operator:
     count = len(spans[0])
     if forms := low_ranks(spans, approximation, rank, rng):

@@ -7,12 +7,13 @@ import numpy as np
 from meanmap.data.door import as_sample
 from meanmap.data.missing import refuse_missing
 from meanmap.data.sample import Sample
+from meanmap.engine.approximation import Approximation, Rng
 from meanmap.errors import InputError
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelLike, kernels_for
 from meanmap.primitives.arrays import Floats
 from meanmap.rkhs.function import Function, sums_to_zero
-from meanmap.rkhs.lowrank import Approximation, Seed, low_ranks
+from meanmap.rkhs.lowrank import low_ranks
 from meanmap.rkhs.span import RowSpan, by_chunks
 
 
@@ -23,7 +24,7 @@ def embed(
     *,
     approximation: Approximation = None,
     rank: int | None = None,
-    rng: Seed = 0,
+    rng: Rng = 0,
 ) -> Function:
     """The mean embedding μ = Σ wᵢ·k(xᵢ, ·), where w is `weights` divided by their sum.
 

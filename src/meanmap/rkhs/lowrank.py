@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 
-from meanmap.engine.approximation import feature_map
+from meanmap.engine.approximation import FULL_WORK, Approximation, Rng, feature_map
 from meanmap.engine.features import APPROXIMATIONS, MOST_RANK, FeatureMap, Nystrom
 from meanmap.engine.sums import pass_work
 from meanmap.errors import InputError, check_choice, check_count
@@ -16,12 +15,7 @@ from meanmap.kernels.dot import DotPoints
 from meanmap.primitives.arrays import Floats
 from meanmap.rkhs.span import FeatureSpan, RowSpan, Span
 
-Approximation: TypeAlias = Literal["auto", "nystrom", "fourier"] | None
-Seed: TypeAlias = int | np.random.Generator | None
-
 DEFAULT_RANK = 256
-_EXACT_WORK = 1e10
-"""One pass over all pairs that takes some seconds."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,7 @@ class LowRank:
 
 
 def low_ranks(
-    spans: Sequence[RowSpan], approximation: Approximation, rank: int | None, rng: Seed
+    spans: Sequence[RowSpan], approximation: Approximation, rank: int | None, rng: Rng
 ) -> list[LowRank] | None:
     """What stands for the rows of each span, or None if they stand for themselves."""
     check_choice("approximation", approximation, APPROXIMATIONS)
@@ -68,4 +62,4 @@ def _low_rank(span: RowSpan, method: str, rank: int, seed: int) -> LowRank:
 def _is_cheap(spans: Sequence[RowSpan]) -> bool:
     few = [span.kernel.points(span.sample.take(slice(256))) for span in spans]
     tiled = [points for points in few if not (isinstance(points, DotPoints) and points.degree == 1)]
-    return sum(pass_work(points) * (len(spans[0]) / len(points)) ** 2 for points in tiled) <= _EXACT_WORK
+    return sum(pass_work(points) * (len(spans[0]) / len(points)) ** 2 for points in tiled) <= FULL_WORK

@@ -6,6 +6,7 @@ from typing import Any
 
 from meanmap.data.door import as_sample
 from meanmap.data.sample import Sample
+from meanmap.engine.approximation import Rng
 from meanmap.engine.pool import using_workers
 from meanmap.errors import InputError, check_positive
 from meanmap.inference.gate.checks import RISK, Check
@@ -15,7 +16,7 @@ from meanmap.inference.gate.numbers import Numbers, Ruler, number_checks
 from meanmap.inference.gate.relations import Features, relation_checks
 from meanmap.inference.gate.result import GateResult
 from meanmap.inference.gate.shares import category_checks, level_codes, level_counts, missing_check
-from meanmap.inference.options import Options, Rng, Rows, seed_from
+from meanmap.inference.options import Options, Rows, seed_from
 from meanmap.inference.rows.structure import column_names
 from meanmap.inference.two_sample.inputs import ColumnChoice, _listed, pooled_samples
 from meanmap.kernels.automatic import Automatic

@@ -8,11 +8,12 @@ import numpy as np
 from meanmap.data.door import as_sample, check_rows
 from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Sample
+from meanmap.engine.approximation import Rng
 from meanmap.engine.pool import run, using_workers
 from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError, check_positive
 from meanmap.inference.independence.inputs import LEAST_ROWS
-from meanmap.inference.options import Options, Rng, Rows, seed_from
+from meanmap.inference.options import Options, Rows, seed_from
 from meanmap.inference.rows.structure import column_names, decide_structure, given_labels
 from meanmap.inference.screening.cells import Cells, is_ordered, steps
 from meanmap.inference.screening.evidence import Tables, false_discovery_values
