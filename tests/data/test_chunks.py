@@ -9,11 +9,12 @@ import pandas as pd
 import pytest
 
 import meanmap as mm
-from meanmap.data import chunks, chunks_files
-from meanmap.data.chunks import Chunks
+from meanmap.data.chunks import files as chunks_files
+from meanmap.data.chunks import sample as chunks
+from meanmap.data.chunks.sample import Chunks
 from meanmap.data.door import as_sample
-from meanmap.data.files import read_file
-from meanmap.data.files_options import FileOptions
+from meanmap.data.files.options import FileOptions
+from meanmap.data.files.reader import read_file
 from meanmap.data.missing import complete_rows, refuse_missing
 from meanmap.data.pilot import evenly, pilot
 from meanmap.data.pooling import pool

@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from meanmap.data.door import as_sample
-from meanmap.data.files import open_files, read_columns, read_file
-from meanmap.data.files_options import MOST_COLUMNS, FileOptions
+from meanmap.data.files.options import MOST_COLUMNS, FileOptions
+from meanmap.data.files.reader import open_files, read_columns, read_file
 from meanmap.errors import InputError
 from tests.shared import data_file
 

@@ -20,7 +20,7 @@ from distributed import Client, LocalCluster, get_worker
 
 import meanmap as mm
 from meanmap import cli
-from meanmap.data import chunks
+from meanmap.data.chunks import sample as chunks
 from meanmap.data.door import as_sample
 from meanmap.engine import cluster, paging
 from meanmap.errors import InputError, InputTypeError

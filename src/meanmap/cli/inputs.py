@@ -9,8 +9,8 @@ from typing import Any
 from meanmap.cli.output import check_report
 from meanmap.cli.request import Request
 from meanmap.data.columns import object_array
-from meanmap.data.files import Opened, find_columns, lone_indexes, open_files, parts_of, read_columns
-from meanmap.data.files_options import listed
+from meanmap.data.files.options import listed
+from meanmap.data.files.reader import Opened, find_columns, lone_indexes, open_files, parts_of, read_columns
 from meanmap.data.sample import Name, Sample
 from meanmap.data.spellings import looks_like_dates, matching_name, parse_number
 from meanmap.errors import InputError, listing

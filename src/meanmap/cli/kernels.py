@@ -5,8 +5,8 @@ from functools import reduce
 
 from meanmap import kernels
 from meanmap.cli.request import Request
-from meanmap.data.files_fetch import GRAPH
-from meanmap.data.files_options import present
+from meanmap.data.files.fetch import GRAPH
+from meanmap.data.files.options import present
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError
 from meanmap.kernels import Kernel

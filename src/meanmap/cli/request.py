@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from meanmap.data.files_options import FileOptions
+from meanmap.data.files.options import FileOptions
 from meanmap.errors import InputError
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.chunks_arrays import chunked_sample
+from meanmap.data.chunks.arrays import chunked_sample
 from meanmap.data.columns import SCALARS, Column, is_missing, object_array, read_column
 from meanmap.data.sample import FINEST, Name, Sample
 from meanmap.errors import InputError, InputTypeError, listing
@@ -95,7 +95,7 @@ def _convert(data: Any, label: str) -> Sample:
     if is_tensor(data):
         return _from_tensor(data, label)
     if isinstance(data, os.PathLike):
-        from meanmap.data.files import read_file
+        from meanmap.data.files.reader import read_file
 
         return replace(read_file(data), label=label)
     if (sample := chunked_sample(data, label, _convert)) is not None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.chunks_pooling import pool_chunks
+from meanmap.data.chunks.pooling import pool_chunks
 from meanmap.data.columns import Column, sorted_levels, with_column
 from meanmap.data.numerals import spelled_numbers
 from meanmap.data.sample import Kind, Sample, common_precision

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.chunks import Chunks, Result, assembled, map_chunks
+from meanmap.data.chunks.sample import Chunks, Result, assembled, map_chunks
 from meanmap.data.fingerprints import fingerprint
 from meanmap.data.summaries import column_extremes, column_gaps, evenly, project, rows_holding
 from meanmap.errors import InputError, InputTypeError, listing

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any, TypeAlias
 
-from meanmap.data.chunks import computed, is_dask
+from meanmap.data.chunks.sample import computed, is_dask
 from meanmap.data.sample import Sample
 from meanmap.engine.pool import Result, Task, run, run_in_turn, thread_count, using_workers
 from meanmap.errors import InputError

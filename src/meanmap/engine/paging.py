@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from meanmap.data.chunks import assembled
+from meanmap.data.chunks.sample import assembled
 from meanmap.data.sample import Sample
 from meanmap.engine.cluster import run_on_worker, run_waves, task, uses_dask
 from meanmap.engine.pool import Result, run

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from meanmap.data.chunks import is_large
+from meanmap.data.chunks.sample import is_large
 from meanmap.data.pilot import pilot
 from meanmap.data.sample import CENSUS_ROWS, Sample
 from meanmap.errors import InputError, InputTypeError, check_positive, listing

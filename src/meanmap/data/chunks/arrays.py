@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.chunks import Chunk, Chunks, computed, is_dask, is_large
+from meanmap.data.chunks.sample import Chunk, Chunks, computed, is_dask, is_large
 from meanmap.data.columns import Column
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, InputTypeError, listing

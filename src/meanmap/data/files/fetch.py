@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.chunks import HELD_CELLS
+from meanmap.data.chunks.sample import HELD_CELLS
 from meanmap.data.columns import Column, object_array, read_column, with_column
 from meanmap.data.door import as_sample, check_finite, from_columns
-from meanmap.data.files_cells import doubts, read_cells
-from meanmap.data.files_options import FileOptions
-from meanmap.data.files_query import Query
-from meanmap.data.files_table import Table
+from meanmap.data.files.cells import doubts, read_cells
+from meanmap.data.files.options import FileOptions
+from meanmap.data.files.query import Query
+from meanmap.data.files.table import Table
 from meanmap.data.sample import Name, Sample
 from meanmap.data.spellings import parse_number
 from meanmap.errors import InputError

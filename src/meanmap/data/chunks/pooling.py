@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from meanmap.data.chunks import Chunks, Recoding
+from meanmap.data.chunks.sample import Chunks, Recoding
 from meanmap.data.sample import Kind, Sample, common_precision
 from meanmap.primitives.arrays import Floats
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from meanmap.data.columns import Column, coded
-from meanmap.data.files_options import Mark
+from meanmap.data.files.options import Mark
 from meanmap.data.numerals import Numerals, are_codes, spelled_numbers
 from meanmap.data.spellings import NO_TEXT, DecimalMark, is_blank, is_number, parse_number
 from meanmap.errors import InputError, listing

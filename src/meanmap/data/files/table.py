@@ -14,11 +14,11 @@ from typing import Any
 
 import duckdb
 
-from meanmap.data.files_formats import Format, is_utf8, open_text
-from meanmap.data.files_layout import HEAD_LINES, Layout, find_layout
-from meanmap.data.files_options import FileOptions, check_width
-from meanmap.data.files_rows import BLANKS, ONE_COLUMN, Row, find_separator, sheet_rows, text_rows
-from meanmap.data.files_tidy import FOOT_ROWS, is_footer, write_table
+from meanmap.data.files.formats import Format, is_utf8, open_text
+from meanmap.data.files.layout import HEAD_LINES, Layout, find_layout
+from meanmap.data.files.options import FileOptions, check_width
+from meanmap.data.files.rows import BLANKS, ONE_COLUMN, Row, find_separator, sheet_rows, text_rows
+from meanmap.data.files.tidy import FOOT_ROWS, is_footer, write_table
 from meanmap.data.sample import Name
 from meanmap.data.spellings import NO_NUMBER
 from meanmap.errors import InputError

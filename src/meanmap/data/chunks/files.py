@@ -19,13 +19,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.chunks import Chunks, Recoding, chunk_rows, is_large
+from meanmap.data.chunks.sample import Chunks, Recoding, chunk_rows, is_large
 from meanmap.data.columns import object_array
 from meanmap.data.door import check_finite
-from meanmap.data.files_fetch import converted, fetch
-from meanmap.data.files_options import FileOptions
-from meanmap.data.files_query import Query, Reading
-from meanmap.data.files_table import Table, parquet_copy
+from meanmap.data.files.fetch import converted, fetch
+from meanmap.data.files.options import FileOptions
+from meanmap.data.files.query import Query, Reading
+from meanmap.data.files.table import Table, parquet_copy
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError
 from meanmap.primitives.arrays import Floats, Ints

@@ -18,12 +18,12 @@ from typing import TypeAlias
 
 import duckdb
 
-from meanmap.data.chunks_files import read_table
-from meanmap.data.files_fetch import load_arrays, marked
-from meanmap.data.files_formats import STANDARD_INPUT, format_of, plain_file
-from meanmap.data.files_options import FileOptions, listed, present
-from meanmap.data.files_query import plan_query
-from meanmap.data.files_table import Table, connect, open_table
+from meanmap.data.chunks.files import read_table
+from meanmap.data.files.fetch import load_arrays, marked
+from meanmap.data.files.formats import STANDARD_INPUT, format_of, plain_file
+from meanmap.data.files.options import FileOptions, listed, present
+from meanmap.data.files.query import plan_query
+from meanmap.data.files.table import Table, connect, open_table
 from meanmap.data.roles import is_saved_index
 from meanmap.data.sample import Name, Sample
 from meanmap.data.spellings import respelled

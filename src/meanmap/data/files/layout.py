@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from meanmap.data.files_rows import Row, usual_width
+from meanmap.data.files.rows import Row, usual_width
 from meanmap.data.sample import Name
 from meanmap.data.spellings import is_blank, is_number, looks_like_dates, parse_number
 from meanmap.errors import InputError, listing

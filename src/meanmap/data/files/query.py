@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from meanmap.data.files_options import FileOptions
-from meanmap.data.files_table import Form, Table
+from meanmap.data.files.options import FileOptions
+from meanmap.data.files.table import Form, Table
 from meanmap.data.sample import Name
 from meanmap.data.spellings import NO_NUMBER, DecimalMark, is_blank, looks_like_dates, parse_number
 

@@ -6,8 +6,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from meanmap.data.files_layout import Layout
-from meanmap.data.files_rows import Row
+from meanmap.data.files.layout import Layout
+from meanmap.data.files.rows import Row
 from meanmap.errors import InputError
 
 FOOT_ROWS = 5
