@@ -31,10 +31,10 @@ JOBS = {
     "hsic": (mm.hsic_test, causal_learn, [(100, 10), (4096, 10), (4096, 384)]),
 }
 _PEAK = """
-import resource, numpy as np, meanmap as mm
+import numpy as np, meanmap as mm
 x, y = np.random.default_rng(0).normal(size=(2, 30_000, 10))
 mm.{}(x, y, kernel={}, approximation=None)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024)
 """
 
 

@@ -18,7 +18,7 @@ from meanmap.inference.gate.result import GateResult
 from meanmap.inference.gate.shares import category_checks, level_codes, level_counts, missing_check
 from meanmap.inference.options import Options, Rows, seed_from
 from meanmap.inference.rows.structure import column_names
-from meanmap.inference.two_sample.inputs import ColumnChoice, _listed, pooled_samples
+from meanmap.inference.two_sample.inputs import ColumnChoice, listed, pooled_samples
 from meanmap.kernels.automatic import Automatic
 
 _PASSING_RELATIONS = 3
@@ -51,8 +51,8 @@ def gate(
     options = Options(rows=rows, seed=seed_from(rng))
     with using_workers(workers):
         given = as_sample(reference, "reference"), as_sample(new, "new")
-        chosen = None if columns is None else [*_listed(columns), *column_names(groups, given)]
-        before, after, faults = matched(*given, chosen and list(dict.fromkeys(chosen)), _listed(exclude))
+        chosen = None if columns is None else [*listed(columns), *column_names(groups, given)]
+        before, after, faults = matched(*given, chosen and list(dict.fromkeys(chosen)), listed(exclude))
         labels, sizes = (before.label, after.label), (len(before), len(after))
         result = GateResult(
             float(tolerance), labels, sizes, (), tuple(faults), "independent", options.seed, ()

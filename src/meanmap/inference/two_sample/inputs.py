@@ -153,7 +153,7 @@ def _labels(option: Any, what: str, samples: Sequence[Sample]) -> Sample | None:
     return None if option is None else given_labels(option, what, [len(sample) for sample in samples])
 
 
-def _listed(choice: ColumnChoice) -> list[Name]:
+def listed(choice: ColumnChoice) -> list[Name]:
     return [] if choice is None else [choice] if isinstance(choice, str | int) else list(choice)
 
 
@@ -165,10 +165,10 @@ def chosen_columns(
     spent: Sequence[Name] = (),
 ) -> tuple[list[Sample], list[str]]:
     """The samples with the columns to compare, and notes on those that were left out unasked."""
-    for name in _listed(exclude):
+    for name in listed(exclude):
         next((sample for sample in samples if name in sample.names), samples[0]).position(name)
-    unwanted = {*_listed(exclude), *spent}
-    samples = [sample.select(_listed(columns)) if columns is not None else sample for sample in samples]
+    unwanted = {*listed(exclude), *spent}
+    samples = [sample.select(listed(columns)) if columns is not None else sample for sample in samples]
     samples = [sample.drop(name for name in sample.names if name in unwanted) for sample in samples]
     picky = isinstance(kernel, Custom | Precomputed) or kernel.reads(samples[0]) is not samples[0]
     samples = [kernel.reads(sample) if sample.named else sample for sample in samples]
