@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from meanmap.engine.tiles import stripes
 from meanmap.inference.nulls.permutation import Ranking, Resampler, Shuffles, permutation_pvalue
 from meanmap.inference.options import Options
 from meanmap.primitives.arrays import Floats, Ints
@@ -19,6 +20,7 @@ from meanmap.primitives.arrays import Floats, Ints
 Draws = TypeVar("Draws")
 
 _FITTING_DRAWS = 1000
+_CACHED_CELLS = 2**15
 _TIE = 1e-3
 """Evidence is computed in float32, so scores this close are taken to be equal."""
 
@@ -86,19 +88,16 @@ class Panel(Generic[Draws]):
 
     def evidence(self, rearrangements: Ints) -> Floats:
         """(members, draws): about −log of the tail of a gamma law, by its leading term."""
-        z = self._statistics(rearrangements)
-        z -= self.mean
-        z *= self.precision
-        below = np.minimum(z, 0)
-        z -= below
-        evidence = np.log1p(z / self.root_shape)
-        evidence *= -self.root_shape
-        evidence += z
-        evidence *= self.root_shape
-        z *= 1.25
-        evidence += np.log1p(z, out=z)
-        below *= 0.5
-        return np.asarray(np.add(evidence, below, out=evidence))
+        statistics = self._statistics(rearrangements)
+        for cut in stripes(len(statistics), max(1, _CACHED_CELLS // statistics.shape[1])):
+            z, root_shape = statistics[cut], self.root_shape[cut]
+            z -= self.mean[cut]
+            z *= self.precision[cut]
+            below = np.minimum(z, 0)
+            z -= below
+            exponent = (z - root_shape * np.log1p(z / root_shape)) * root_shape
+            z[:] = exponent + np.log1p(1.25 * z) + 0.5 * below
+        return statistics
 
     def rank(self) -> tuple[Ranking, tuple[str, Any] | None]:
         """The combined score among its draws, and the description of the member that counts most in it."""

@@ -11,6 +11,8 @@ from meanmap.primitives.loops import differences, runs_compiled
 
 # Up to this many columns, compiled direct differences are as fast as a matrix product.
 _DIRECT_WIDTH = 12
+# Above this many, NumPy repays the extra sums by computing only half of a symmetric product.
+_SYMMETRIC_WIDTH = 256
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ class Cloud:
             return differences(a, b)
         xp = namespace(a)
         norms = self.rows[:, -2:-1]
-        tile = xp.concat([-2 * a, self.rows[:, -1:], norms], axis=1) @ other.rows.T
+        if other is self and a.shape[1] > _SYMMETRIC_WIDTH and not is_tensor(a):
+            tile = norms + norms.T - 2 * (a @ a.T)
+        else:
+            tile = xp.concat([-2 * a, self.rows[:, -1:], norms], axis=1) @ other.rows.T
         if not self.mend:
             return tile
         close = tile < norms * (2.0**-5 if a.dtype.itemsize == 4 else 2.0**-9)

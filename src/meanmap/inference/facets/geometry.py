@@ -15,7 +15,7 @@ from meanmap.engine.tiles import stripes
 from meanmap.inference.facets.columns import PILOT_ROWS
 from meanmap.inference.facets.ranks import RankScores
 from meanmap.kernels.automatic import Automatic
-from meanmap.kernels.base import EXACT, Use
+from meanmap.kernels.base import Use
 from meanmap.kernels.geometry import RadialPoints
 from meanmap.primitives.arrays import Floats, to_numpy
 from meanmap.primitives.loops import decay
@@ -101,7 +101,10 @@ class Survey:
     finds_nearest: bool
 
     def whole(self, sample: Sample) -> list[Floats]:
-        return [np.concat(parts) for parts in zip(*(raw for _, raw in self(sample, EXACT)), strict=True)]
+        return [
+            np.concat(parts)
+            for parts in zip(*(raw for _, raw in self(sample, Use(ranking=True))), strict=True)
+        ]
 
     def __call__(self, sample: Sample, use: Use) -> Iterator[tuple[slice, tuple[Floats, ...]]]:
         """For each stripe, what `Placed` holds, before the density and the smooth features are scaled."""
