@@ -9,7 +9,7 @@ from meanmap.engine.blocks import block_sums, block_work
 from meanmap.engine.joint import joint_sums, joint_work
 from meanmap.engine.pool import using_workers
 from meanmap.engine.sums import apply_gram, bin_sums, pass_work, tiled_work
-from meanmap.inference.formulas import hsic_estimates
+from meanmap.inference.formulas import biased_unless_constant, hsic_and_selves
 from meanmap.kernels import Automatic, Delta, Energy, Gaussian, InverseMultiquadric, Laplace, Linear, Matern
 from meanmap.kernels.base import Use
 from tests.inference import dense_formulas as dense
@@ -110,8 +110,10 @@ def check_block_sums(k, l, g, powers, tolerance=1e-11):
         assert_close(result.rows[:, power], [K.sum(1), L.sum(1)], tolerance)
         assert_close(result.diagonal[:, power], [K.diagonal(), L.diagonal()], tolerance)
         assert_close(result.squares[:, power], [(K * K).sum(), (L * L).sum()], tolerance)
+        estimates = [hsic_and_selves(result.whole(power), unbiased=each) for each in (False, True)]
+        found = [value for value, _ in estimates] + [value / np.prod(own) ** 0.5 for value, own in estimates]
         expected = [dense.hsic(*whole, e, normalize) for normalize in (0, 1) for e in ("biased", "unbiased")]
-        assert_close(list(vars(hsic_estimates(result, power)).values()), expected, 100 * tolerance)
+        assert_close(found, expected, 100 * tolerance)
 
 
 def check_apply_gram(points):
@@ -218,4 +220,6 @@ def test_long_shortcuts_keep_their_digits(name):
     edges = np.array([0, 2500, 6000])
     assert_close(bin_sums(k, edges).between, sums._tiled_bins(k, edges, 1), 1e-13)
     quick, slow = block_sums(k, l, joint.NO_BLOCKS), blocks._tiled(k, l, joint.NO_BLOCKS, 1)
-    assert hsic_estimates(quick).biased == pytest.approx(hsic_estimates(slow).biased, rel=1e-10, abs=0)
+    assert biased_unless_constant(quick.whole()) == pytest.approx(
+        biased_unless_constant(slow.whole()), rel=1e-10, abs=0
+    )

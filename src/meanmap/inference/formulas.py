@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from meanmap.engine.blocks import BlockSums
 from meanmap.engine.joint import JointSums
 from meanmap.primitives.arrays import Array
 
@@ -68,24 +66,8 @@ def normalized(value: Array, selves: Sequence[Array], noise: Array) -> Array:
     return value / selves[0] ** 0.5 / selves[1] ** 0.5
 
 
-@dataclass(frozen=True)
-class HsicEstimates:
-    """The unbiased ones are 0 for fewer than 4 rows."""
-
-    biased: float
-    unbiased: float
-    normalized_biased: float
-    normalized_unbiased: float
-
-
-def hsic_estimates(sums: BlockSums, power: int = 0) -> HsicEstimates:
-    """Every estimate for the rows as they are paired, whatever the blocks of `sums`."""
-    whole = sums.whole(power)
-    n = sums.rows.shape[-1]
-    noise = ROUNDINGS * 2.0**-52 * whole.squares / n / n
-    biased, selves = hsic_and_selves(whole, unbiased=False)
-    if (selves <= noise).any():
-        return HsicEstimates(0.0, 0.0, 0.0, 0.0)
-    unbiased, unbiased_selves = hsic_and_selves(whole, unbiased=True) if n >= 4 else (0.0, [0.0, 0.0])
-    ratios = normalized(biased, selves, noise), normalized(unbiased, unbiased_selves, noise)
-    return HsicEstimates(float(biased), float(unbiased), *map(float, ratios))
+def biased_unless_constant(sums: JointSums) -> float:
+    """The biased HSIC, and exactly 0 if a variable varies by no more than rounding."""
+    biased, selves = hsic_and_selves(sums, unbiased=False)
+    noise = ROUNDINGS * 2.0**-52 * sums.squares / len(sums.rows[0]) ** 2
+    return 0.0 if (selves <= noise).any() else float(biased)

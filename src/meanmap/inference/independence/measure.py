@@ -50,7 +50,7 @@ def measure_full(points: list[Points], blocks: Blocks | None, rungs: int) -> Mea
 
 
 def _estimates(points: list[Points], sums: BlockSums) -> Measured:
-    biased = formulas.hsic_estimates(sums).biased
+    biased = formulas.biased_unless_constant(sums.whole())
     if not biased:
         return Measured(None, 0.0, 0.0, 0.0)
     patient = tiled_joint_work(points) <= FULL_WORK
