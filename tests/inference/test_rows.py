@@ -176,3 +176,17 @@ def test_flags_that_come_in_spells_are_a_series(rng):
     assert not looks_like_series(
         np.stack([site, flag, rng.normal(size=600)], axis=1)[np.lexsort([flag, site])]
     )
+
+
+def test_counts_that_share_no_value_are_no_copies(rng):
+    result = mm.mmd_test(2 * rng.integers(50, size=100), 2 * rng.integers(50, size=100) + 1, rng=0)
+    assert (result.rows, result.verdict) == ("independent", "differ")
+
+
+@pytest.mark.parametrize(("period", "cycles"), [(20, 10), (24, 30), (50, 10), (7, 100)])
+def test_a_cycle_that_fits_the_pieces_is_still_found(rng, period, cycles):
+    phase = np.tile(np.arange(period) / period, cycles)
+    assert (
+        mm.hsic_test(phase, 3 * phase**2 + 0.3 * rng.normal(size=len(phase)), rows="series", rng=0).pvalue
+        < 0.01
+    )

@@ -84,6 +84,7 @@ def make_blocks(
     )
     sizes, starts, strata = sizes[ranked], starts[ranked], strata[ranked]
     if series:
+        starts = starts + _stagger(sizes) if structure.strata is None else starts
         return _centred_blocks(order, starts, piece_length(sizes), partial(_alike, strata), None)
     if structure.strata is None:
         distinct, counts = np.unique_counts(sizes)
@@ -92,6 +93,13 @@ def make_blocks(
             teams = _teams(sizes, g)
             return Blocks(order[_lined_up(starts[teams], sizes[teams[:, 0]])], np.zeros(g, np.intp))
     return _centred_blocks(order, starts, sizes, partial(_alike, strata), rng)
+
+
+def _stagger(sizes: Ints) -> Ints:
+    """Moves pieces into their gaps by uneven steps. Evenly spaced ones may all meet a cycle in one phase."""
+    index = np.arange(1, len(sizes))
+    steps = np.where(2 * index <= len(sizes), -1, 1) * (0.35 + 0.3 * (0.618034 * index % 1))
+    return np.append(0, np.cumsum(steps) * (sizes - piece_length(sizes)).min()).astype(np.intp)
 
 
 def _block_count(sizes: Ints, counts: Ints) -> int:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from meanmap.data.pilot import pilot
 from meanmap.data.sample import CROWD, Sample
 from meanmap.errors import InputTypeError
 from meanmap.kernels.delta import comparable
@@ -23,6 +24,8 @@ def copies_in_samples(pooled: Sample, owners: Ints) -> Ints | None:
     with suppress(InputTypeError):  # objects that cannot be hashed were never equal within a sample either
         pooled = comparable(pooled)
     if not _has_copies(pooled) or pooled.census.crowded > (1 - _OTHERWISE_DISTINCT) * len(pooled):
+        return None
+    if pooled.width == 1 and _on_a_grid(pilot(pooled, 2048).host):
         return None
     units = _small_sets(_sets(pooled.content_keys), _ENOUGH_SETS * (int(owners[-1]) + 1))
     # Equal rows that often fall in different samples are values that recur by chance.
@@ -53,6 +56,12 @@ def straddling(units: Ints, owners: Ints) -> Ints:
     across = np.zeros(len(some_owner), bool)
     across[units[some_owner[units] != owners]] = True
     return across
+
+
+def _on_a_grid(values: Floats) -> bool:
+    """Whether many values are one step from the next, as counts and codes are, which recur by chance."""
+    steps = np.diff(np.unique(values[~np.isnan(values)]) / 2)
+    return len(steps) > 8 and bool(np.mean(steps <= 1.001 * steps.min()) > 0.25)
 
 
 def _has_copies(sample: Sample) -> bool:
