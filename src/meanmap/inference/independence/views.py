@@ -67,7 +67,6 @@ class Portrait:
 
     def __call__(self, page: Sample) -> tuple[Floats, Floats, Floats]:
         """The features of each column; the whitened columns; and the density, then the smooth features."""
-        page = page.on_host()
         placed = [each for _, each in self.geometry.tiles(page, Use(ranking=True))]
         smooth = [np.concat([each.density[:, 0, :1], each.smooth], axis=1) for each in placed]
         return self.columns(page), np.concat([each.linear[:, :_LINEAR] for each in placed]), np.concat(smooth)

@@ -232,7 +232,6 @@ class _RowFeatures:
     pairs: Correlations
 
     def __call__(self, page: Sample) -> Iterator[tuple[slice, Floats]]:
-        page = page.on_host()
         for cut, placed in self.geometry.tiles(page, Use(ranking=True)):
             own = self.columns(page.take(cut))
             density = placed.density.reshape(len(own), -1)
