@@ -8,12 +8,11 @@ import numpy as np
 
 from meanmap.data.missing import NAN_POLICIES, NanPolicy, complete_rows
 from meanmap.data.sample import Sample
-from meanmap.engine.approximation import FULL_WORK, Approximation, Rng, feature_map
-from meanmap.engine.features import APPROXIMATIONS, MOST_RANK
+from meanmap.engine.approximation import FULL_WORK, Approximation, Rng, check_approximation, feature_map
 from meanmap.engine.lowrank import MOST_CROSS_CELLS
 from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.tiles import model_of
-from meanmap.errors import InputError, check_choice, check_count
+from meanmap.errors import InputError, check_choice
 from meanmap.inference.route import too_large
 from meanmap.kernels.base import Kernel, Points, Use
 from meanmap.primitives.arrays import Array, is_tensor
@@ -27,12 +26,8 @@ def checked_options(
     approximation: Approximation, rank: int | None, nan_policy: NanPolicy, rng: Rng
 ) -> np.random.Generator:
     """The generator that `rng` stands for, if all options are sound."""
-    check_choice("approximation", approximation, APPROXIMATIONS)
+    check_approximation(approximation, rank)
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
-    if rank is not None:
-        check_count("rank", rank, 1, MOST_RANK)
-        if approximation is None:
-            raise InputError('rank counts features, so it needs approximation="nystrom" or "fourier".')
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):

@@ -8,9 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from meanmap.data.missing import NAN_POLICIES
-from meanmap.engine.approximation import Rng
-from meanmap.engine.features import APPROXIMATIONS, MOST_RANK
-from meanmap.errors import InputError, check_choice, check_count
+from meanmap.engine.approximation import Rng, check_approximation
+from meanmap.errors import check_choice, check_count
 from meanmap.inference.nulls.curves import METHODS
 
 Method: TypeAlias = Literal["permutation", "pearson", "gamma", "spectral"]
@@ -34,13 +33,9 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("method", self.method, ("permutation", *METHODS))
         check_count("n_resamples", self.n_resamples, 1, MOST_RESAMPLES)
-        check_choice("approximation", self.approximation, APPROXIMATIONS)
+        check_approximation(self.approximation, self.rank)
         check_choice("rows", self.rows, ("auto", "independent", "series"))
         check_choice("nan_policy", self.nan_policy, NAN_POLICIES)
-        if self.rank is not None:
-            check_count("rank", self.rank, 1, MOST_RANK)
-            if self.approximation is None:
-                raise InputError("rank counts features, so it needs approximation='nystrom' or 'fourier'.")
 
     def stream(self, purpose: str, page: int = 0) -> np.random.Generator:
         """Random numbers that depend on the seed and the arguments alone."""

@@ -32,6 +32,11 @@ def at_rung(kernel: Automatic, rung: float) -> Automatic:
     return replace(kernel, bandwidth=float(kernel.bandwidth * 2 ** (-rung / 2)))
 
 
+def scale_in_words(rung: int) -> str:
+    scale = f", at 1/{2 ** (rung / 2):.2g} of the typical distance" if rung else ""
+    return f"all columns together{scale}"
+
+
 @dataclass(frozen=True)
 class Spacing:
     """The typical squared distance, in bandwidths, from a row to its third and twelfth neighbour."""

@@ -18,6 +18,7 @@ from meanmap.engine.approximation import feature_map
 from meanmap.engine.pool import using_workers
 from meanmap.errors import InputError
 from meanmap.inference.adaptive import Panel
+from meanmap.inference.facets.geometry import scale_in_words
 from meanmap.inference.facets.ranks import MISSING, RankScores
 from meanmap.inference.independence.conditions import own_means
 from meanmap.inference.independence.flips import Flips, product_views
@@ -30,7 +31,6 @@ from meanmap.inference.options import Options
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import distinct, feature_method, kernel_notes
 from meanmap.inference.rows.series import midranks
-from meanmap.inference.two_sample.views import scale_in_words
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.dot import DotPoints

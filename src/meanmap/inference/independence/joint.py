@@ -19,7 +19,7 @@ from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError
 from meanmap.inference.adaptive import Panel, View
 from meanmap.inference.estimator_inputs import check_paired
-from meanmap.inference.facets.geometry import at_rung
+from meanmap.inference.facets.geometry import at_rung, scale_in_words
 from meanmap.inference.formulas import dhsic
 from meanmap.inference.independence.blocks import make_blocks
 from meanmap.inference.independence.inputs import Paired
@@ -30,7 +30,6 @@ from meanmap.inference.options import Options
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import distinct, feature_notes, full_points, kernel_notes
 from meanmap.inference.rows.structure import Structure
-from meanmap.inference.two_sample.views import scale_in_words
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.primitives.arrays import Floats, Ints

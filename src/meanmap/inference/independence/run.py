@@ -10,7 +10,7 @@ from meanmap.engine.blocks import block_work
 from meanmap.engine.features import FeatureMap
 from meanmap.errors import InputError
 from meanmap.inference.adaptive import Panel
-from meanmap.inference.facets.geometry import Spacing
+from meanmap.inference.facets.geometry import Spacing, scale_in_words
 from meanmap.inference.independence.blocks import MOST_BLOCKS, Blocks, make_blocks
 from meanmap.inference.independence.inputs import Paired
 from meanmap.inference.independence.measure import Measured, measure_features, measure_full, within_strata
@@ -31,7 +31,6 @@ from meanmap.inference.route import (
     full_points,
     kernel_notes,
 )
-from meanmap.inference.two_sample.views import scale_in_words
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel, Use
 

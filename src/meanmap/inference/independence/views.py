@@ -11,13 +11,12 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.inference.adaptive import View, reduce_runs, shared_weight
 from meanmap.inference.facets.columns import SHARES, ColumnFeatures
-from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung
+from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung, scale_in_words
 from meanmap.inference.facets.kernels import FacetKernel, on_columns
 from meanmap.inference.facets.ranks import CENTRE, MISSING, SPREAD
 from meanmap.inference.independence.blocks import Blocks
 from meanmap.inference.independence.statistics import BlockStatistic, Matchings
 from meanmap.inference.independence.tables import tables
-from meanmap.inference.two_sample.views import scale_in_words
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Use
 from meanmap.primitives.arrays import Floats, Ints

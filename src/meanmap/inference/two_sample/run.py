@@ -12,7 +12,7 @@ from meanmap.engine.features import FeatureMap, Nystrom
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.sums import BinSums, bin_sums, pass_work
 from meanmap.inference.adaptive import Panel
-from meanmap.inference.facets.geometry import Spacing, at_rung
+from meanmap.inference.facets.geometry import Spacing, at_rung, scale_in_words
 from meanmap.inference.nulls.curves import Null
 from meanmap.inference.nulls.permutation import Ranking, Resampler
 from meanmap.inference.nulls.two_sample import null_scale, two_sample_null
@@ -31,7 +31,7 @@ from meanmap.inference.two_sample.bins import Bins
 from meanmap.inference.two_sample.comparison import Comparison
 from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.inference.two_sample.statistics import Assignments, GramStatistic, observed_mmd2
-from meanmap.inference.two_sample.views import feature_views, ladder_view, scale_in_words
+from meanmap.inference.two_sample.views import feature_views, ladder_view
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel, Points, Use
 from meanmap.primitives.distances import squared_norms
@@ -66,32 +66,29 @@ def run_comparison(
         sums = _feature_sums(study, features, bins, spacing.rung(rank, 1) + 1 if spacing else 1)
         notes += feature_notes(options, rank)
     statistic, variance = observed_mmd2(_with_own_diagonal(sums, study, bins), bins)
+    stratified = None
     if bins.families is not None and (
         pooled.structure.kind != "series" or pooled.structure.strata is not None
     ):
-        statistic = _rank(sums, bins, options, None).score
+        stratified = _rank(sums, bins, options, None)
+        statistic = stratified.score
     null: Ranking | Null
     view: tuple[str, Any] | None = None
     if adaptive and spacing:
         views = [ladder_view(sums, bins, adaptive), *feature_views(rows, adaptive, spacing, bins)]
         null, view = Panel(views, partial(Assignments, bins), bins.shuffles, options).rank()
+    elif options.method == "permutation":
+        null = stratified or _rank(sums, bins, options, statistic)
     else:
-        null = _rank(sums, bins, options, statistic) if options.method == "permutation" else _curve(study)
+        null = _curve(study)
     words, view_kernel = view or (scale_in_words(0), kernel)
-    effect = (
-        (max(statistic, 0) / variance) ** 0.5
-        if variance > 1e-12 * statistic > 0
-        else np.inf
-        if statistic > 0
-        else 0.0
-    )
     return TestResult(
         "mmd",
         pooled.labels,
         pooled.sizes,
         kernel,
         statistic,
-        effect,
+        _effect(statistic, variance),
         words,
         options.method,
         None if study.features is None else feature_method(options),
@@ -102,6 +99,12 @@ def run_comparison(
         study=study,
         view_kernel=view_kernel,
     )
+
+
+def _effect(statistic: float, variance: float) -> float:
+    if statistic <= 0:
+        return 0.0
+    return (statistic / variance) ** 0.5 if variance > 1e-12 * statistic else np.inf
 
 
 def _full_sums(points: Points, bins: Bins, rungs: int) -> BinSums:

@@ -14,7 +14,7 @@ from meanmap.engine.paging import feature_sums
 from meanmap.engine.sums import BinSums
 from meanmap.inference.adaptive import View, log_sum_exp, reduce_runs, shared_weight
 from meanmap.inference.facets.columns import ASPECT_WEIGHTS, ASPECTS, ColumnFeatures
-from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung
+from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung, scale_in_words
 from meanmap.inference.facets.kernels import FacetKernel, on_columns
 from meanmap.inference.facets.pairs import Correlations
 from meanmap.inference.facets.ranks import CENTRE, SHAPE, SPREAD
@@ -58,14 +58,6 @@ def ladder_view(sums: BinSums, bins: Bins, kernel: Automatic) -> SampleView:
         lambda rung: (scale_in_words(rung), at_rung(kernel, rung)),
         len(bins),
         statistic.work,
-    )
-
-
-def scale_in_words(rung: int) -> str:
-    return (
-        f"all columns together, at 1/{2 ** (rung / 2):.2g} of the typical distance"
-        if rung
-        else "all columns together"
     )
 
 
