@@ -8,10 +8,10 @@ import time
 import numpy as np
 
 import meanmap as mm
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.engine.blocks import block_sums
-from meanmap.engine.pool import thread_count, using_workers
 from meanmap.engine.sums import bin_sums
+from meanmap.engine.threads import thread_count, using_workers
 from meanmap.kernels import Delta, Energy, Gaussian, Laplace, Linear
 from meanmap.kernels.base import Use
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from meanmap.data.door import as_sample
-from meanmap.engine.pool import using_workers
+from meanmap.data.convert import as_sample
+from meanmap.engine.threads import using_workers
 from meanmap.inference.expansions import Centred, Difference, hsic_sums
 from meanmap.inference.intervals import hsic_interval, mmd_interval
 from meanmap.inference.variance import Cells

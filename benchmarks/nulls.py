@@ -7,13 +7,13 @@ import tracemalloc
 import numpy as np
 
 import meanmap as mm
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.engine.centred import dense
-from meanmap.engine.pool import using_workers
-from meanmap.inference.nulls.curves import METHODS
-from meanmap.inference.nulls.independence import independence_null
-from meanmap.inference.nulls.two_sample import two_sample_null
+from meanmap.engine.threads import using_workers
 from meanmap.kernels import Energy, Gaussian, Laplace, Linear
+from meanmap.nulls.independence import independence_null
+from meanmap.nulls.two_sample import two_sample_null
+from meanmap.options import CURVES
 
 PROBLEMS = {
     "Gaussian, d=1": (Gaussian(), lambda rng, n: rng.normal(size=(n, 1))),
@@ -62,25 +62,25 @@ def relabelled(test, kernel, draw, rng):
 
 def levels(runs=1000):
     """False alarms at α = 0.05, on fresh data each time."""
-    print(f"{'':32}" + "".join(f"{method:>10}" for method in METHODS))
+    print(f"{'':32}" + "".join(f"{method:>10}" for method in CURVES))
     for name, (kernel, draw) in PROBLEMS.items():
         for test in ("mmd", "hsic"):
-            rng, alarms = np.random.default_rng(0), np.zeros(len(METHODS))
+            rng, alarms = np.random.default_rng(0), np.zeros(len(CURVES))
             for _ in range(runs):
                 null, statistics = relabelled(test, kernel, draw, rng)
-                alarms += [null(method).pvalue(statistics(0)[0]) <= 0.05 for method in METHODS]
+                alarms += [null(method).pvalue(statistics(0)[0]) <= 0.05 for method in CURVES]
             print(f"{test:6}{name:26}" + "".join(f"{count / runs:10.1%}" for count in alarms), flush=True)
 
 
 def tails(draws=1_000_000):
     """Each p-value over that of many permutations, where the latter is 0.05, 0.01 and 0.001."""
     chances = np.array([0.05, 0.01, 0.001])
-    print(f"{'':32}" + "".join(f"{method:>20}" for method in METHODS))
+    print(f"{'':32}" + "".join(f"{method:>20}" for method in CURVES))
     for name, (kernel, draw) in PROBLEMS.items():
         for test in ("mmd", "hsic"):
             null, statistics = relabelled(test, kernel, draw, np.random.default_rng(0))
             marks = np.quantile(np.concat([statistics(5000)[1:] for _ in range(draws // 5000)]), 1 - chances)
-            ratios = (null(method).tail(marks) / chances for method in METHODS)
+            ratios = (null(method).tail(marks) / chances for method in CURVES)
             print(
                 f"{test:6}{name:26}" + "".join("  {:6.2f}{:6.2f}{:6.2f}".format(*r) for r in ratios),
                 flush=True,
@@ -97,7 +97,7 @@ def costs(n=20_000):
 
         run(4000, method="spectral").confidence_interval()
         result, base = run(), None
-        jobs = {method: lambda m=method, run=run: run(method=m) for method in ("permutation", *METHODS)}
+        jobs = {method: lambda m=method, run=run: run(method=m) for method in ("permutation", *CURVES)}
         for name, job in {**jobs, "interval": result.confidence_interval}.items():
             start = time.perf_counter()
             job()

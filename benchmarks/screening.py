@@ -7,7 +7,7 @@ import numpy as np
 from scipy import signal, stats
 
 import meanmap as mm
-from meanmap.inference.screening.evidence import Tables
+from meanmap.inference.screen.evidence import Tables
 
 ALPHAS = (5e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 

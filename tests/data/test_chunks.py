@@ -12,15 +12,16 @@ import meanmap as mm
 from meanmap.data.chunks import files as chunks_files
 from meanmap.data.chunks import sample as chunks
 from meanmap.data.chunks.sample import Chunks
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.data.files.options import FileOptions
 from meanmap.data.files.reader import read_file
 from meanmap.data.missing import complete_rows, refuse_missing
-from meanmap.data.pilot import evenly, pilot
 from meanmap.data.pooling import pool
 from meanmap.data.roles import unfit_columns
+from meanmap.data.subsample import subsample
+from meanmap.data.summaries import evenly
 from meanmap.errors import InputError
-from meanmap.inference.rows.structure import label_codes
+from meanmap.rows.structure import label_codes
 
 
 @pytest.fixture
@@ -90,8 +91,8 @@ def test_the_pilot_of_many_rows_is_that_of_a_full_sort(small_chunks, ties):
     sample = as_sample(rows.round() if ties else rows)
     expected = sample.host[np.argsort(sample.content_keys)[evenly(len(sample), 4096)]]
     for each in (sample, in_chunks(sample), sample.take(np.arange(len(sample))[::-1])):
-        np.testing.assert_array_equal(pilot(each, 4096).host, expected)
-        np.testing.assert_array_equal(pilot(each, 100).host, expected[evenly(4096, 100)])
+        np.testing.assert_array_equal(subsample(each, 4096).host, expected)
+        np.testing.assert_array_equal(subsample(each, 100).host, expected[evenly(4096, 100)])
         assert each.census.repeats == len(sample) - len(np.unique(sample.host, axis=0))
 
 

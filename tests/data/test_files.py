@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.data.files.options import MOST_COLUMNS, FileOptions
 from meanmap.data.files.reader import open_files, read_columns, read_file
 from meanmap.errors import InputError

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from meanmap.data.door import as_samples
+from meanmap.data.convert import as_samples
 from meanmap.data.pooling import pool
 from meanmap.errors import InputError
 

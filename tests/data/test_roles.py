@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.data.roles import unfit_columns
 from tests.shared import data_file
 

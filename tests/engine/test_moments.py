@@ -7,8 +7,8 @@ from meanmap.engine.centred import ShiftedPoints, row_sums, u_centred
 from meanmap.engine.moments import invariants, leading_eigenvalues
 from meanmap.engine.pieces import product_sums
 from meanmap.kernels import Delta, Energy, Gaussian, Laplace, Linear, Matern
-from tests.inference.nulls import textbook
-from tests.inference.nulls.textbook import gram, points_of
+from tests.nulls import textbook
+from tests.nulls.textbook import gram, points_of
 
 N = 1300
 ROUTES = {

@@ -21,7 +21,7 @@ from distributed import Client, LocalCluster, get_worker
 import meanmap as mm
 from meanmap import cli
 from meanmap.data.chunks import sample as chunks
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.engine import cluster, paging
 from meanmap.errors import InputError, InputTypeError
 from meanmap.kernels import Delta, Energy, Gaussian, Laplace, Linear, Periodic, Sinc

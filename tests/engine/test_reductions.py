@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from meanmap.data.door import as_sample
-from meanmap.engine import blocks, chains, joint, lowrank, sums, tiles
+from meanmap.data.convert import as_sample
+from meanmap.engine import blocks, joint, lowrank, sums, tiles
 from meanmap.engine.blocks import block_sums, block_work
 from meanmap.engine.joint import joint_sums, joint_work
-from meanmap.engine.pool import using_workers
 from meanmap.engine.sums import apply_gram, bin_sums, pass_work, tiled_work
+from meanmap.engine.threads import using_workers
 from meanmap.inference.formulas import biased_unless_constant, hsic_and_selves
 from meanmap.kernels import Automatic, Delta, Energy, Gaussian, InverseMultiquadric, Laplace, Linear, Matern
 from meanmap.kernels.base import Use
@@ -66,7 +66,7 @@ def shortcuts_only(monkeypatch):
         (joint, "_tiled"),
     ]:
         monkeypatch.setattr(module, name, lambda *arguments: pytest.fail("no shortcut was taken"))
-    for module in (lowrank, chains):
+    for module in (lowrank, sweeps):
         monkeypatch.setattr(module, "chunks", lambda count, width: tiles.stripes(count, 70))
     monkeypatch.setattr(lowrank, "_CHUNK_CELLS", 1)
     monkeypatch.setattr(sums, "SHORTCUT_WORK", 0)
@@ -187,7 +187,7 @@ def test_an_interpolated_kernel_is_exact_to_rounding(kind, bandwidth):
 def test_a_kernel_too_narrow_or_too_flat_has_no_shortcut():
     line = as_sample(np.random.default_rng(0).normal(size=1000))
     assert Gaussian(1e-3).points(line).factor() is None
-    assert Laplace(1e12).points(line).chain() is None
+    assert Laplace(1e12).points(line).semiseparable() is None
 
 
 @pytest.mark.parametrize("name", FACTORS + CHAINS)

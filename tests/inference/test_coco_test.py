@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from meanmap import coco, coco_test, hsic
-from meanmap.data.door import from_matrix
+from meanmap.data.convert import from_matrix
 from meanmap.errors import MeanmapError
-from meanmap.inference.independence.blocks import Blocks
 from meanmap.inference.independence.coco_draws import RowCoco, TableCoco
 from meanmap.kernels import Energy, Gaussian, Linear
+from meanmap.rows.blocks import Blocks
 
 
 def dependent(n, width=1, seed=0):

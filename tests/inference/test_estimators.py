@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import meanmap as mm
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.engine import tiles
 from meanmap.engine.approximation import feature_map
 from meanmap.errors import InputError, InputTypeError

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import meanmap as mm
-from meanmap.inference.independence.blocks import make_blocks
-from meanmap.inference.options import Options
-from meanmap.inference.rows.structure import Structure
 from meanmap.kernels import Gaussian, Linear
+from meanmap.options import Options
+from meanmap.rows.blocks import make_blocks
+from meanmap.rows.structure import Structure
 from tests.shared import reference_cases, reference_kernel, reference_sample
 
 FLOOR = 1 / 2000

@@ -11,8 +11,8 @@ from meanmap.inference.expansions import Centred, Difference, hsic_sums
 from meanmap.inference.intervals import Interval, hsic_interval, mmd_interval
 from meanmap.inference.variance import Cells
 from meanmap.kernels import Delta, Energy, Gaussian, Linear
-from tests.inference.nulls.textbook import gram, points_of, unbiased_hsic, unbiased_mmd2
-from tests.inference.nulls.textbook import one_thread as one_thread
+from tests.nulls.textbook import gram, points_of, unbiased_hsic, unbiased_mmd2
+from tests.nulls.textbook import one_thread as one_thread
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 CASES = [

@@ -5,10 +5,10 @@ import pytest
 
 import meanmap as mm
 from benchmarks.levels import autoregressive
-from meanmap.inference.independence.blocks import make_blocks
-from meanmap.inference.rows.sizes import rows_of_even_groups
-from meanmap.inference.rows.structure import Structure
 from meanmap.kernels import Gaussian
+from meanmap.rows.blocks import make_blocks
+from meanmap.rows.sizes import rows_of_even_groups
+from meanmap.rows.structure import Structure
 
 
 def grouped(first, second, noise=0.3):

@@ -6,13 +6,13 @@ import pytest
 
 import meanmap as mm
 from benchmarks.levels import CASES, autoregressive, clustered
-from meanmap.data.door import as_sample
-from meanmap.inference.independence.blocks import make_blocks
-from meanmap.inference.nulls.permutation import Shuffles
-from meanmap.inference.rows.series import is_series
-from meanmap.inference.rows.structure import Structure
-from meanmap.inference.two_sample.bins import make_bins
+from meanmap.data.convert import as_sample
 from meanmap.kernels import Gaussian
+from meanmap.nulls.permutation import Shuffles
+from meanmap.rows.bins import make_bins
+from meanmap.rows.blocks import make_blocks
+from meanmap.rows.series import is_series
+from meanmap.rows.structure import Structure
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import meanmap as mm
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.engine import tiles
 from meanmap.engine.blocks import block_sums
 from meanmap.engine.sums import apply_gram, bin_sums

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from meanmap import kernels
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.engine.sums import apply_gram
 from meanmap.errors import MeanmapError
 from meanmap.kernels.base import Use

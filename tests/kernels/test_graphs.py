@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from meanmap.data.door import as_sample
-from meanmap.data.pilot import pilot
+from meanmap.data.convert import as_sample
+from meanmap.data.subsample import subsample
 from meanmap.errors import MeanmapError
 from meanmap.kernels import WeisfeilerLehman
 from tests.kernels.catalogue import CASES, take
@@ -80,7 +80,7 @@ def test_the_name_of_a_huge_subtree_is_cut():
 def test_landmarks_do_not_depend_on_where_a_graph_stands(convert):
     rows = [convert(graph) for graph in CASE.rows(60)]
     shuffled = take(rows, np.random.default_rng(0).permutation(60))
-    a, b = (pilot(as_sample(each), 10).cells().tolist() for each in (rows, shuffled))
+    a, b = (subsample(as_sample(each), 10).cells().tolist() for each in (rows, shuffled))
     assert_allclose(CASE.kernel(a, b).diagonal(), 1)
 
 

@@ -11,7 +11,7 @@ from scipy.integrate import quad
 from scipy.special import j0
 
 from meanmap import kernels as K
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.engine.approximation import feature_map
 from meanmap.errors import InputError
 from meanmap.kernels.base import Use

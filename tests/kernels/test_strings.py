@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.errors import MeanmapError
 from meanmap.kernels import Spectrum
 from tests.kernels.catalogue import counted, strings, substrings

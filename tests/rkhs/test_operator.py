@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from meanmap import cross_covariance, embed, outer
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.errors import MeanmapError
 from meanmap.kernels import Gaussian, Linear
 from tests.kernels.catalogue import CASES

@@ -12,7 +12,7 @@ from meanmap.cli.request import Request
 from meanmap.data.roles import unfit_columns
 from meanmap.data.sample import Name, Sample
 from meanmap.engine.cluster import connected
-from meanmap.engine.pool import showing_progress
+from meanmap.engine.threads import showing_progress
 from meanmap.errors import InputError, listing
 from meanmap.kernels import Kernel
 

@@ -8,7 +8,7 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 
 from meanmap.data.columns import Column, coded, object_array, read_column
-from meanmap.data.door import from_columns, from_matrix
+from meanmap.data.convert import from_columns, from_matrix
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError
 

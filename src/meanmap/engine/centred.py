@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from meanmap.data.pilot import evenly
-from meanmap.engine.chains import Sorted
+from meanmap.data.summaries import evenly
 from meanmap.engine.lowrank import chunks, factor_work
-from meanmap.engine.pool import run
 from meanmap.engine.sums import tiled_work
+from meanmap.engine.sweeps import Sorted
+from meanmap.engine.threads import run
 from meanmap.engine.tiles import model_of, run_tiles, side_for, stripes, triangle
 from meanmap.kernels.base import Points
-from meanmap.kernels.shortcuts import Chain, Factor
+from meanmap.kernels.shortcuts import Factor, Semiseparable
 from meanmap.primitives.arrays import Array, Floats, Ints, like, to_numpy, widen
 
 TILED_ROWS = 1024
@@ -112,7 +112,7 @@ def row_sums(points: Points, weights: Floats, *, squares: bool = False) -> Float
     shifted = points if isinstance(points, ShiftedPoints) else ShiftedPoints(points, np.zeros(len(points)))
     if factor := thin_factor(shifted):
         return _factored_row_sums(factor, weights, squares)
-    if len(points) > TILED_ROWS and (chain := shifted.points.chain()):
+    if len(points) > TILED_ROWS and (chain := shifted.points.semiseparable()):
         return _chained_row_sums(chain, shifted.shifts, weights)[: 1 + squares]
     model = model_of(points)
     cuts = stripes(len(points), side_for(len(points), model))
@@ -163,7 +163,7 @@ def _factored_row_sums(factor: Factor, weights: Floats, squares: bool) -> Floats
     return np.concat(list(run(spread, cuts, work, loops=False)), axis=1)
 
 
-def _chained_row_sums(chain: Chain, shifts: Floats, weights: Floats) -> Floats:
+def _chained_row_sums(chain: Semiseparable, shifts: Floats, weights: Floats) -> Floats:
     n, own, ones = len(shifts), chain.polynomial[0] - 2 * shifts, np.ones(len(shifts))
     weighted, plain, shifted = Sorted(chain).apply(np.column_stack([weights, ones, shifts])).T
     terms = Sorted(chain.squared()).apply(ones[:, None])[:, 0] + n * shifts**2 + shifts @ shifts

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from meanmap.data.chunks.sample import computed, is_dask
 from meanmap.data.sample import Sample
-from meanmap.engine.pool import Result, Task, run, run_in_turn, thread_count, using_workers
+from meanmap.engine.threads import Result, Task, run, run_in_turn, thread_count, using_workers
 from meanmap.errors import InputError
 from meanmap.primitives.heap import reusing_memory
 

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from meanmap.data.pilot import pilot
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
+from meanmap.data.subsample import subsample
 from meanmap.engine.tiles import stripes
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.primitives.arrays import Floats, to_numpy
@@ -51,7 +51,7 @@ class Nystrom(FeatureMap):
     @classmethod
     def of(cls, kernel: Kernel, sample: Sample, rank: int) -> Nystrom:
         """For an adapted kernel. The landmarks depend on the content of the rows alone."""
-        return cls(kernel, pilot(sample, rank))
+        return cls(kernel, subsample(sample, rank))
 
     def raw(self, sample: Sample, use: Use = EXACT) -> Floats:
         rows, landmarks = self.points(sample, use)

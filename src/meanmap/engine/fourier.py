@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from meanmap.data.pilot import pilot
 from meanmap.data.pooling import match_columns
 from meanmap.data.sample import Name, Sample
+from meanmap.data.subsample import subsample
 from meanmap.engine.features import FeatureMap
 from meanmap.errors import InputError
 from meanmap.kernels.automatic import Automatic
@@ -26,7 +26,7 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.copies import heavily_tied, row_hashes
 
 _Precision: TypeAlias = type[np.floating]
-_PILOT_ROWS = 256
+_FITTING_ROWS = 256
 _FARTHEST = 1e18
 """A row so many wavelengths away is unrelated to all others, and going no further keeps it finite."""
 
@@ -46,7 +46,7 @@ class FourierFeatures(FeatureMap):
     @classmethod
     def of(cls, kernel: Kernel, sample: Sample, rank: int, rng: np.random.Generator) -> FourierFeatures:
         """For an adapted kernel. `sample` affects rounding only: the draws alone fix the features."""
-        few, count = pilot(kernel.reads(sample), _PILOT_ROWS), -(-rank // 2)
+        few, count = subsample(kernel.reads(sample), _FITTING_ROWS), -(-rank // 2)
         terms, mass = _draw(kernel, few, count, rng)
         features = cls(tuple(terms), few.take(np.arange(0)), count, math.sqrt(mass / count))
         phases = features._phases(few, np.float64)

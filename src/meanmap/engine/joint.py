@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from meanmap.engine.chains import Sorted, chain_work, pair_work, product_of_chains, product_with_factor
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
+from meanmap.engine.sweeps import Sorted, chain_work, pair_work, product_of_chains, product_with_factor
 from meanmap.engine.tiles import SHORTCUT_WORK, model_of, run_pairs, side_for, stripes, sum_tiles, triangle
 from meanmap.kernels.base import Points
-from meanmap.kernels.shortcuts import Chain, Factor
+from meanmap.kernels.shortcuts import Factor, Semiseparable
 from meanmap.primitives.arrays import (
     Array,
     Floats,
@@ -80,7 +80,7 @@ def _plan(kernels: Sequence[Points]) -> tuple[float, Callable[[], JointSums]]:
         whole = [factor for factor in factors if factor]
         plans.append((crossed_work(whole, count), partial(_factored, whole, count)))
     if len(kernels) == 2:
-        chains = [points.chain() for points in kernels]
+        chains = [points.semiseparable() for points in kernels]
         if chains[0] and chains[1]:
             plans.append((pair_work(chains[0]), partial(_chained, chains[0], chains[1])))
         for place in (0, 1):
@@ -141,12 +141,12 @@ def _factored(factors: Sequence[Factor], count: int) -> JointSums:
     )
 
 
-def _chained(k: Chain, l: Chain) -> JointSums:
+def _chained(k: Semiseparable, l: Semiseparable) -> JointSums:
     lines = Sorted(k), Sorted(l)
     return _assembled(product_of_chains(*lines), [line.margins() for line in lines])
 
 
-def _mixed(chain: Chain, factor: Factor, place: int) -> JointSums:
+def _mixed(chain: Semiseparable, factor: Factor, place: int) -> JointSums:
     """For a chain at this `place` among the two kernels."""
     line, other = Sorted(chain), Centred.of(factor, len(chain.positions), lowered=True)
     sums = crossed([other], len(chain.positions), NO_BLOCKS)

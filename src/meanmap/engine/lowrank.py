@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanmap.engine.pool import run
+from meanmap.engine.threads import run
 from meanmap.engine.tiles import aligned_stripes, run_totals, runs_within, stripes
 from meanmap.kernels.shortcuts import Factor
 from meanmap.primitives.arrays import Floats, Ints

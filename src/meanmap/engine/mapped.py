@@ -11,7 +11,7 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.engine.features import FeatureMap
 from meanmap.engine.lowrank import chunks, factor_work
-from meanmap.engine.pool import run
+from meanmap.engine.threads import run
 from meanmap.engine.tiles import SIDE
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor

@@ -10,11 +10,11 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from meanmap.data.pilot import evenly
+from meanmap.data.summaries import evenly
 from meanmap.engine.centred import ShiftedPoints, dense, diagonal_of, row_sums, thin_factor, u_centred
 from meanmap.engine.lowrank import chunks, factor_work
-from meanmap.engine.pool import run
 from meanmap.engine.sums import apply_gram
+from meanmap.engine.threads import run
 from meanmap.engine.tiles import model_of
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor

@@ -15,7 +15,7 @@ import numpy as np
 from meanmap.data.chunks.sample import assembled
 from meanmap.data.sample import Sample
 from meanmap.engine.cluster import run_on_worker, run_waves, task, uses_dask
-from meanmap.engine.pool import Result, run
+from meanmap.engine.threads import Result, run
 from meanmap.engine.tiles import runs_within, stripes
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.loops import cell_sums

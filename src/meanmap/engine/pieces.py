@@ -10,8 +10,8 @@ import numpy as np
 
 from meanmap.engine.centred import diagonal_of, thin_factor
 from meanmap.engine.lowrank import chunks, factor_work
-from meanmap.engine.pool import run
 from meanmap.engine.sums import bin_sums, tiled_work
+from meanmap.engine.threads import run
 from meanmap.engine.tiles import run_totals, stripes
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor

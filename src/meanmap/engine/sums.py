@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from meanmap.engine.chains import Sorted, chain_bins, chain_work
 from meanmap.engine.lowrank import factor_apply, factor_bins, factor_work
+from meanmap.engine.sweeps import Sorted, chain_bins, chain_work
 from meanmap.engine.tiles import (
     SHORTCUT_WORK,
     model_of,
@@ -20,7 +20,7 @@ from meanmap.engine.tiles import (
     triangle,
 )
 from meanmap.kernels.base import Points
-from meanmap.kernels.shortcuts import Chain, Factor
+from meanmap.kernels.shortcuts import Factor, Semiseparable
 from meanmap.primitives.arrays import Array, Floats, Ints, like, to_numpy, widen
 from meanmap.primitives.loops import cell_sums, hollow
 
@@ -45,7 +45,9 @@ def bin_sums(points: Points, edges: Ints, powers: int = 1) -> BinSums:
     if not forms:
         return BinSums(_tiled_bins(points, edges, powers), diagonal)
     between = [
-        chain_bins(form, edges) if isinstance(form, Chain) else factor_bins(form, edges) - np.diag(own)
+        chain_bins(form, edges)
+        if isinstance(form, Semiseparable)
+        else factor_bins(form, edges) - np.diag(own)
         for form, own in zip(forms, diagonal, strict=True)
     ]
     return BinSums(np.stack(between), diagonal)
@@ -61,20 +63,22 @@ def tiled_work(points: Points, powers: int = 1) -> float:
     return len(points) ** 2 / 2 * (points.cost + (powers - 1) / 2)
 
 
-def _plan(points: Points, powers: int, bins: int) -> tuple[float, list[Factor | Chain]]:
+def _plan(points: Points, powers: int, bins: int) -> tuple[float, list[Factor | Semiseparable]]:
     """The least work, and the form that each power takes for it. There are none for the tiled pass."""
     tiled, work = tiled_work(points, powers), 0.0
     if tiled < SHORTCUT_WORK:
         return tiled, []
-    chain = points.chain()
-    forms: list[Factor | Chain] = []
+    chain = points.semiseparable()
+    forms: list[Factor | Semiseparable] = []
     for power in reversed(range(powers)):  # the narrowest is the first to have no shortcut
-        options: list[tuple[float, Factor | Chain]] = []
+        options: list[tuple[float, Factor | Semiseparable]] = []
         if factor := points.factor(power):
             options.append((factor_work(factor, len(points)) + bins * bins * factor.rank / 14, factor))
         # The degree of a polynomial doubles with each squaring.
         if chain and (not power or len(chain.polynomial) == 1):
-            narrowed = Chain(chain.positions, (chain.polynomial[0] ** 2**power,), chain.rate * 2**power)
+            narrowed = Semiseparable(
+                chain.positions, (chain.polynomial[0] ** 2**power,), chain.rate * 2**power
+            )
             options.append((chain_work(chain, bins), narrowed if power else chain))
         if not options:
             return tiled, []
@@ -119,7 +123,7 @@ def apply_gram(rows: Points, columns: Points, weights: Floats) -> Floats:
         if factor := both.factor():
             cost = factor_work(factor, len(rows) + len(columns), width)
             plans.append((cost, partial(factor_apply, factor, matrix, wanted)))
-        if chain := both.chain():
+        if chain := both.semiseparable():
             padding = (0, len(both) - len(columns)), (0, 0)
             plans.append(
                 (chain_work(chain, 8 * width), lambda: Sorted(chain).apply(np.pad(matrix, padding))[wanted])

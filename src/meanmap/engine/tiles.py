@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from meanmap.engine.cluster import Pair, run_bands, uses_dask
-from meanmap.engine.pool import Result, Task, run, run_in_turn
+from meanmap.engine.threads import Result, Task, run, run_in_turn
 from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Array, Floats, Ints, Terms, add_terms, is_tensor, like, widen
 

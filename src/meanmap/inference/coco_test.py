@@ -8,27 +8,27 @@ from typing import Any, Literal
 
 import numpy as np
 
-from meanmap.data.door import as_samples, from_matrix
+from meanmap.data.convert import as_samples, from_matrix
 from meanmap.data.missing import NanPolicy
 from meanmap.data.sample import Name, Sample
 from meanmap.engine.approximation import FULL_WORK, Approximation, Rng, feature_map
 from meanmap.engine.cholesky import centred_features
-from meanmap.engine.pool import using_workers
+from meanmap.engine.threads import using_workers
 from meanmap.errors import check_choice
-from meanmap.inference.independence.blocks import MOST_BLOCKS, make_blocks
 from meanmap.inference.independence.coco_draws import USUAL_STEPS, RowCoco, TableCoco, largest_singular
 from meanmap.inference.independence.inputs import Paired, paired_variables
 from meanmap.inference.independence.pairing import Pairing
 from meanmap.inference.independence.run import run_pairing
 from meanmap.inference.intervals import Interval
-from meanmap.inference.nulls.permutation import Ranking, Resampler
-from meanmap.inference.options import Options, Rows, seed_from
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import feature_method, feature_notes
 from meanmap.kernels.base import Kernel, Use
 from meanmap.kernels.custom import KernelChoice, kernels_for
+from meanmap.nulls.permutation import Ranking, Resampler
+from meanmap.options import Options, Rows, seed_from
 from meanmap.primitives.arrays import Floats
 from meanmap.rkhs.operator import Operator, outer
+from meanmap.rows.blocks import MOST_BLOCKS, make_blocks
 
 _RANK = 64
 _EXACT_ROWS = 50_000

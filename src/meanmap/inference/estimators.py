@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from meanmap.data.door import as_samples, check_rows
+from meanmap.data.convert import as_samples, check_rows
 from meanmap.data.missing import NanPolicy
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
 from meanmap.engine.approximation import FULL_WORK, Approximation, Rng
 from meanmap.engine.cluster import near
 from meanmap.engine.joint import JointSums, joint_sums, joint_work, tiled_joint_work, u_centred_sums
-from meanmap.engine.pool import using_workers
 from meanmap.engine.sums import pass_work
+from meanmap.engine.threads import using_workers
 from meanmap.engine.totals import paired_total, totals
 from meanmap.errors import InputError, InputTypeError, check_choice
 from meanmap.inference import formulas

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanmap.data.pilot import evenly
+from meanmap.data.summaries import evenly
 from meanmap.engine.moments import Invariants, invariants
 from meanmap.inference.expansions import Centred, Difference, hsic_expansion, hsic_sums
-from meanmap.inference.nulls.cumulants import Cumulants, permutation_cumulants
-from meanmap.inference.nulls.curves import pearson
-from meanmap.inference.nulls.two_sample import label_invariants
 from meanmap.inference.variance import Cells, Spread
 from meanmap.kernels.base import Points
+from meanmap.nulls.cumulants import Cumulants, permutation_cumulants
+from meanmap.nulls.curves import pearson
+from meanmap.nulls.two_sample import label_invariants
 
 
 @dataclass(frozen=True)

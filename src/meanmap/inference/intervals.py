@@ -12,9 +12,9 @@ import numpy as np
 
 from meanmap.errors import check_positive
 from meanmap.inference.expansions import Centred, Difference, hsic_expansion, hsic_sums
-from meanmap.inference.nulls.curves import pearson
 from meanmap.inference.variance import Cells, Spread
 from meanmap.kernels.base import Points
+from meanmap.nulls.curves import pearson
 from meanmap.primitives.arrays import Ints
 
 LEAST_PIECES = 4
@@ -83,7 +83,7 @@ def hsic_interval(
     `statistic` is the unbiased HSIC.
     """
     check_positive("level", level, 1)
-    if len(k) > _CHAIN_ROWS and not (k.factor() and l.factor()) and (k.chain() or l.chain()):
+    if len(k) > _CHAIN_ROWS and not (k.factor() and l.factor()) and (k.semiseparable() or l.semiseparable()):
         # A sort sums HSIC itself on any number of rows, but its variance needs a pass over pairs.
         rows, total = np.random.default_rng(0).choice(len(k), _CHAIN_ROWS, replace=False), total or len(k)
         k, l, units = k[rows], l[rows], None if units is None else units[rows]

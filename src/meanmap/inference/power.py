@@ -6,16 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from meanmap.data.door import as_samples, check_rows
-from meanmap.engine.pool import using_workers
+from meanmap.data.convert import as_samples, check_rows
+from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError, check_choice, check_positive
 from meanmap.inference.estimator_inputs import check_paired, complete
 from meanmap.inference.forecast import Forecast
 from meanmap.inference.intervals import LEAST_PIECES, bounds
 from meanmap.kernels.base import Kernel, Use
 from meanmap.kernels.custom import KernelChoice, kernels_for
+from meanmap.presentable import Presentable
 from meanmap.report.charts import Chart
-from meanmap.rkhs.display.presentable import Presentable
 
 _LEVEL = 0.8
 """That of the range given for the answer."""
@@ -61,7 +61,7 @@ class SampleSize(Presentable):
         )
 
     def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.inference.display.others import power_chart
+        from meanmap.report.display.others import power_chart
 
         return [power_chart(self)]
 

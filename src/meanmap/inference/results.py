@@ -13,13 +13,13 @@ import numpy as np
 from meanmap.data.sample import Name
 from meanmap.errors import InputError, check_choice, check_positive
 from meanmap.inference.intervals import Interval
-from meanmap.inference.nulls.curves import Null
-from meanmap.inference.nulls.permutation import Ranking
+from meanmap.nulls.curves import Null
+from meanmap.nulls.permutation import Ranking
+from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
 from meanmap.report.charts import Chart
 from meanmap.report.summaries import Summary, Table, summary_of_test
 from meanmap.report.text import verdict_text
-from meanmap.rkhs.display.presentable import Presentable
 
 ALPHA = 0.05
 """The level at which a verdict is put in words."""
@@ -166,14 +166,14 @@ class TestResult(Presentable):
         return summary_of_test(self._summary(with_columns=whole or self.pvalue <= ALPHA))
 
     def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.inference.display import dependence, differences
+        from meanmap.report.display import dependence, differences
 
         if self.test == "mmd":
             return differences.difference_charts(self, columns)
         return dependence.dependence_charts(self)
 
     def _typical_rows(self) -> list[Table]:
-        from meanmap.inference.display.differences import typical_rows
+        from meanmap.report.display.differences import typical_rows
 
         return typical_rows(self)
 

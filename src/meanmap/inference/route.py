@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from meanmap.data.sample import Sample
 from meanmap.engine.approximation import FULL_WORK
-from meanmap.inference.nulls.curves import Null
-from meanmap.inference.options import FULL_ROWS, Options
 from meanmap.kernels.base import Kernel, Points
+from meanmap.nulls.curves import Null
+from meanmap.options import FULL_ROWS, Options
 from meanmap.primitives.arrays import Floats
 
 CURVE_ROWS = 32_768

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from meanmap.inference.nulls.cumulants import Cumulants
+from meanmap.nulls.cumulants import Cumulants
 from meanmap.primitives.arrays import Floats, Ints
 
 MOST_PIECES = 512

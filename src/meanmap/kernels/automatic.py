@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from meanmap.data.pilot import pilot
 from meanmap.data.sample import Name, Sample
+from meanmap.data.subsample import subsample
 from meanmap.errors import InputError, listing
 from meanmap.kernels.base import EXACT, Use
 from meanmap.kernels.delta import comparable
@@ -40,7 +40,7 @@ class Scaling:
         low, high = sample.extremes
         varies = ~constant_columns(sample)
         varies[list(sample.levels)] = False
-        centre, spread = _robust_scale(pilot(sample, _SCALE_ROWS).host, rounding_near(sample))
+        centre, spread = _robust_scale(subsample(sample, _SCALE_ROWS).host, rounding_near(sample))
         # A column may vary in rows that are too rare for the pilot.
         centre = np.where(np.isnan(centre), np.nan_to_num(low), centre)
         spread = np.where(varies, np.where(spread > 0, spread, high / 4 - low / 4), np.inf)

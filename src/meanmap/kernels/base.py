@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-from meanmap.data.door import as_samples
+from meanmap.data.convert import as_samples
 from meanmap.data.missing import OMIT, refuse_missing
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, check_positive
-from meanmap.kernels.shortcuts import Chain, Factor
+from meanmap.kernels.shortcuts import Factor, Semiseparable
 from meanmap.primitives.arrays import Array, Ints
 
 
@@ -60,7 +60,7 @@ class Points(ABC):
         """The Gram matrix, squared entrywise so many times, in an exact low-rank form if it has one."""
         return None
 
-    def chain(self) -> Chain | None:
+    def semiseparable(self) -> Semiseparable | None:
         """The kernel in a form that a sort can sum, if it has one."""
         return None
 
@@ -247,6 +247,17 @@ class Product(_Combination):
 
     def __repr__(self) -> str:
         return " * ".join(map(repr, self.parts))
+
+
+def base_kernels(kernel: Kernel, sample: Sample) -> Iterator[tuple[Kernel, Sample]]:
+    """The simple kernels that `kernel` is made of, each with the columns that it reads."""
+    if isinstance(kernel, OnColumns):
+        yield from base_kernels(kernel.kernel, kernel.reads(sample))
+    elif isinstance(kernel, Sum | Product):
+        for part in kernel.parts:
+            yield from base_kernels(part, sample)
+    else:
+        yield kernel, kernel.reads(sample)
 
 
 def multiplied(factors: tuple[Points, ...]) -> Points:

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError, InputTypeError, check_count, listing
 from meanmap.kernels.base import EXACT, Kernel, Points, Use

@@ -6,10 +6,10 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.data.missing import refuse_missing
-from meanmap.data.pilot import evenly
 from meanmap.data.sample import Sample
+from meanmap.data.summaries import evenly
 from meanmap.errors import InputError, InputTypeError
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import EXACT, Kernel, Points, Use

@@ -9,7 +9,7 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.errors import InputTypeError
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
-from meanmap.kernels.shortcuts import MOST_DISTINCT, Chain, Factor, Tabulated
+from meanmap.kernels.shortcuts import MOST_DISTINCT, Factor, Semiseparable, Tabulated
 from meanmap.primitives.arrays import Array, Ints, is_tensor, like
 from meanmap.primitives.copies import row_hashes
 
@@ -76,9 +76,9 @@ class _DeltaPoints(Points):
             return None
         return Tabulated(np.eye(count), self._codes)
 
-    def chain(self) -> Chain | None:
+    def semiseparable(self) -> Semiseparable | None:
         # A Laplace kernel on the codes, so narrow that it is exactly 0 between neighbours.
-        return None if self._codes is None else Chain(self._codes.astype(float), (1.0,), 1000.0)
+        return None if self._codes is None else Semiseparable(self._codes.astype(float), (1.0,), 1000.0)
 
     def joined(self, other: Self) -> Self | None:
         if is_tensor(self.hashes):

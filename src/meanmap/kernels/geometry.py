@@ -9,10 +9,10 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from meanmap.data.pilot import evenly
+from meanmap.data.summaries import evenly
 from meanmap.errors import InputError
 from meanmap.kernels.base import Points, Use
-from meanmap.kernels.shortcuts import Chain, Factor, Interpolated, Tabulated, few_distinct, squared
+from meanmap.kernels.shortcuts import Factor, Interpolated, Semiseparable, Tabulated, few_distinct, squared
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy, widen
 from meanmap.primitives.copies import heavily_tied
 from meanmap.primitives.distances import Cloud, squared_norms
@@ -86,11 +86,13 @@ class RadialPoints(Points):
             forms.append(Interpolated.of(self._line, lambda tile: squared(self.profile(tile), squarings)))
         return min(filter(None, forms), key=lambda form: form.width, default=None)
 
-    def chain(self) -> Chain | None:
+    def semiseparable(self) -> Semiseparable | None:
         if self._line is None or self.corner is None:
             return None
         # A sweep cannot lower the kernel first, so one that is nearly constant would lose its digits.
-        return None if 0 < self.corner[1] * self._line.std() < 0.05 else Chain(self._line, *self.corner)
+        return (
+            None if 0 < self.corner[1] * self._line.std() < 0.05 else Semiseparable(self._line, *self.corner)
+        )
 
     def joined(self, other: Self) -> Self | None:
         if self._line is None:

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from meanmap.data.chunks.sample import is_large
-from meanmap.data.pilot import pilot
 from meanmap.data.sample import CENSUS_ROWS, Sample
+from meanmap.data.subsample import subsample
 from meanmap.errors import InputError, InputTypeError, check_positive, listing
 from meanmap.kernels.base import EXACT, Points, Use
 from meanmap.kernels.dot import DotPoints
@@ -170,4 +170,4 @@ class Fourier(Circular):
 
 def _enough(sample: Sample) -> Sample:
     """The rows on which to judge a bandwidth, without loading a large sample."""
-    return pilot(sample, CENSUS_ROWS) if is_large(len(sample), sample.width) else sample
+    return subsample(sample, CENSUS_ROWS) if is_large(len(sample), sample.width) else sample

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from meanmap.data.pilot import pilot
 from meanmap.data.sample import Sample
+from meanmap.data.subsample import subsample
 from meanmap.errors import InputError, check_choice, check_positive
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.kernels.geometry import MEDIAN_ROWS, Corner, RadialPoints, cloud_for, in_range, median_separation
@@ -85,11 +85,11 @@ class Radial(Stationary):
 
     def median_distance(self, sample: Sample, rows: int = MEDIAN_ROWS) -> float:
         """The median distance between unequal rows, or 1 if all rows are equal."""
-        few = pilot(sample, rows)
+        few = subsample(sample, rows)
         if len(few) < len(sample) and (few.host == few.host[0]).all():
             others = sample.rows_where(partial(np.not_equal, few.host[0]))
             others[sample.census.rows[len(sample.census.rows) // 2]] = True
-            few = pilot(sample.take(np.flatnonzero(others)), rows)
+            few = subsample(sample.take(np.flatnonzero(others)), rows)
         median, unit = self._median_and_unit(few)
         if median < 1e-4 * unit:
             # Most distances may be only the rounding errors of one common value.
@@ -109,7 +109,7 @@ class Radial(Stationary):
         rough = self.median_distance(sample, 64)
         if bandwidth / 1e6 < rough < 10 * bandwidth:
             return []
-        few = pilot(sample, MEDIAN_ROWS)
+        few = subsample(sample, MEDIAN_ROWS)
         if (few.host == few.host[0]).all():
             return []
         fitting = f"A bandwidth near {self.median_distance(sample):.3g}, the median distance, would fit."

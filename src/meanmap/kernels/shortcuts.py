@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from meanmap.data.pilot import evenly
+from meanmap.data.summaries import evenly
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.copies import row_hashes
 from meanmap.primitives.loops import square
@@ -198,7 +198,7 @@ def squared(tile: Floats, times: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Chain:
+class Semiseparable:
     """polynomial(r)·exp(−rate·r) of the distance r on a line. A sweep over the sorted rows sums it."""
 
     positions: Floats
@@ -206,6 +206,6 @@ class Chain:
     """The coefficients of 1, r, r², ..."""
     rate: float
 
-    def squared(self) -> Chain:
+    def squared(self) -> Semiseparable:
         polynomial = np.convolve(self.polynomial, self.polynomial)
-        return Chain(self.positions, tuple(polynomial.tolist()), 2 * self.rate)
+        return Semiseparable(self.positions, tuple(polynomial.tolist()), 2 * self.rate)

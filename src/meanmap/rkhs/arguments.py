@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.columns import SCALARS, is_missing, object_array
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.data.pooling import match_columns
 from meanmap.data.sample import Sample
 from meanmap.rkhs.span import Span

@@ -7,13 +7,13 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.engine.approximation import Approximation, Rng
-from meanmap.engine.pool import using_workers
+from meanmap.engine.threads import using_workers
 from meanmap.errors import check_count
 from meanmap.kernels.custom import KernelChoice
+from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
 from meanmap.report.charts import Chart
 from meanmap.rkhs.covariance import covariance_of, paired_rows
-from meanmap.rkhs.display.presentable import Presentable
 from meanmap.rkhs.function import Function
 from meanmap.rkhs.operator import MOST_COMPONENTS
 
@@ -43,7 +43,7 @@ class Coco(Presentable):
         return np.array([function.weights for function in self.g])
 
     def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.rkhs.display.functions import pair_charts
+        from meanmap.report.display.functions import pair_charts
 
         return pair_charts(self.f[0], self.g[0], self.x, self.y)
 

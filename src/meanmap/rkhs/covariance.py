@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import as_samples
+from meanmap.data.convert import as_samples
 from meanmap.engine.approximation import Approximation, Rng
 from meanmap.errors import InputError
 from meanmap.kernels.custom import KernelChoice, kernels_for

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.data.missing import refuse_missing
 from meanmap.data.sample import Sample
 from meanmap.engine.approximation import Approximation, Rng

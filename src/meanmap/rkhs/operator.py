@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from meanmap.engine.pool import thread_count, using_workers
 from meanmap.engine.sums import apply_gram
+from meanmap.engine.threads import thread_count, using_workers
 from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError, InputTypeError, check_count
 from meanmap.kernels.base import Points, multiplied

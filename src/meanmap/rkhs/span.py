@@ -13,8 +13,8 @@ import numpy as np
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
 from meanmap.engine.features import FeatureMap
-from meanmap.engine.pool import run
 from meanmap.engine.sums import apply_gram
+from meanmap.engine.threads import run
 from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError
 from meanmap.kernels.base import Kernel, Points, Use

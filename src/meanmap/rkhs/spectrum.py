@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import as_samples
+from meanmap.data.convert import as_samples
 from meanmap.errors import InputError, listing
 from meanmap.kernels import Automatic, Gaussian, Sinc
 from meanmap.kernels.base import Kernel, OnColumns
 from meanmap.kernels.custom import KernelLike, as_kernel
 from meanmap.kernels.periodic import Circular
 from meanmap.kernels.radial import Radial, known_bandwidth
+from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
 from meanmap.report.charts import Chart
-from meanmap.rkhs.display.presentable import Presentable
 from meanmap.rkhs.function import Function, net_weights
 from meanmap.rkhs.span import by_chunks
 
@@ -52,7 +52,7 @@ class MmdSpectrum(Presentable):
         return float(self.contributions.sum())
 
     def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.rkhs.display.functions import spectrum_chart
+        from meanmap.report.display.functions import spectrum_chart
 
         return [spectrum_chart(self)]
 

@@ -11,7 +11,7 @@ from scipy.stats import wasserstein_distance
 
 import meanmap as mm
 from benchmarks.gate import awkward
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.errors import InputError, InputTypeError
 from tests.shared import data_file
 

@@ -7,7 +7,7 @@ from scipy import signal
 
 import meanmap as mm
 from benchmarks.conditional import PROBLEMS, additive, draw
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.errors import InputError
 from meanmap.inference.independence import regression
 from meanmap.kernels import Gaussian, Linear

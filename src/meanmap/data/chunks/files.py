@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from meanmap.data.chunks.sample import Chunks, Recoding, chunk_rows, is_large
 from meanmap.data.columns import object_array
-from meanmap.data.door import check_finite
+from meanmap.data.convert import check_finite
 from meanmap.data.files.fetch import converted, fetch
 from meanmap.data.files.options import FileOptions
 from meanmap.data.files.query import Query, Reading

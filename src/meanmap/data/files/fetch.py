@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from meanmap.data.chunks.sample import HELD_CELLS
 from meanmap.data.columns import Column, object_array, read_column, with_column
-from meanmap.data.door import as_sample, check_finite, from_columns
+from meanmap.data.convert import as_sample, check_finite, from_columns
 from meanmap.data.files.cells import doubts, read_cells
 from meanmap.data.files.options import FileOptions
 from meanmap.data.files.query import Query

@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from meanmap.data.door import as_sample
+from meanmap.data.convert import as_sample
 from meanmap.data.sample import Sample
 from meanmap.engine.approximation import Rng
-from meanmap.engine.pool import using_workers
+from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError, check_positive
 from meanmap.inference.gate.checks import RISK, Check
 from meanmap.inference.gate.lots import Lots
@@ -16,10 +16,10 @@ from meanmap.inference.gate.numbers import Numbers, Ruler, number_checks
 from meanmap.inference.gate.relations import Features, relation_checks
 from meanmap.inference.gate.result import GateResult
 from meanmap.inference.gate.shares import category_checks, level_codes, level_counts, missing_check
-from meanmap.inference.options import Options, Rows, seed_from
-from meanmap.inference.rows.structure import column_names
 from meanmap.inference.two_sample.inputs import ColumnChoice, listed, pooled_samples
 from meanmap.kernels.automatic import Automatic
+from meanmap.options import Options, Rows, seed_from
+from meanmap.rows.structure import column_names
 
 _PASSING_RELATIONS = 3
 

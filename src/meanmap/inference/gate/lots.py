@@ -12,9 +12,9 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.engine.paging import map_pages, page_rows
 from meanmap.engine.tiles import stripes
-from meanmap.inference.rows.structure import SERIES_PIECES
 from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.structure import SERIES_PIECES
 
 Result = TypeVar("Result")
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from meanmap.data.pilot import evenly
+from meanmap.data.summaries import evenly
 from meanmap.engine.tiles import run_totals, stripes
 from meanmap.inference.gate.checks import Check, least_error, length_bounds
 from meanmap.inference.gate.lots import Lots, Page, means_and_errors

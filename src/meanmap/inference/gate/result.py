@@ -9,10 +9,10 @@ from typing import Any
 from meanmap.data.sample import Name, Sample
 from meanmap.inference.gate.checks import Check
 from meanmap.inference.results import plain
+from meanmap.presentable import Presentable
 from meanmap.report.charts import Chart
 from meanmap.report.gate_text import gate_text
 from meanmap.report.summaries import Summary, Table, summary_of_gate
-from meanmap.rkhs.display.presentable import Presentable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,12 +74,12 @@ class GateResult(Presentable):
         return summary_of_gate(self.to_dict())
 
     def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.inference.display.others import gate_charts
+        from meanmap.report.display.others import gate_charts
 
         return gate_charts(self, columns)
 
     def _typical_rows(self) -> list[Table]:
-        from meanmap.inference.display.others import gate_rows
+        from meanmap.report.display.others import gate_rows
 
         return gate_rows(self)
 

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from meanmap.data.door import as_samples
+from meanmap.data.convert import as_samples
 from meanmap.data.missing import NanPolicy, refuse_missing
 from meanmap.engine.approximation import Approximation, Rng
 from meanmap.engine.cluster import near
-from meanmap.engine.pool import using_workers
+from meanmap.engine.threads import using_workers
 from meanmap.errors import InputTypeError
 from meanmap.inference.independence.conditional import run_conditional
 from meanmap.inference.independence.conditions import are_levels, crossed, split_conditions, without_columns
 from meanmap.inference.independence.inputs import paired_variables, row_labels, steadied
 from meanmap.inference.independence.joint import check_joint, run_joint
 from meanmap.inference.independence.run import run_pairing
-from meanmap.inference.options import Method, Options, Rows, seed_from
 from meanmap.inference.results import TestResult
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelLike, kernels_for
+from meanmap.options import Method, Options, Rows, seed_from
 
 
 def hsic_test(

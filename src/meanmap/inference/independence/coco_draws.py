@@ -8,11 +8,11 @@ from itertools import count as counting
 
 import numpy as np
 
-from meanmap.data.pilot import pilot
 from meanmap.data.sample import Sample
-from meanmap.inference.independence.blocks import Blocks
+from meanmap.data.subsample import subsample
 from meanmap.inference.independence.tables import tables
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.blocks import Blocks
 
 USUAL_STEPS = 24
 _SETTLED = 1e-12
@@ -34,7 +34,7 @@ class TableCoco:
         cls, maps: Sequence[Callable[[Sample], Floats]], variables: Sequence[Sample], blocks: Blocks
     ) -> TableCoco:
         count, g = len(variables[0]), len(blocks)
-        typical = [each(pilot(variable, 512)) for each, variable in zip(maps, variables, strict=True)]
+        typical = [each(subsample(variable, 512)) for each, variable in zip(maps, variables, strict=True)]
         means = [rows.mean(axis=0) for rows in typical]
 
         def lowered(page: list[Sample]) -> list[tuple[Floats, Floats]]:

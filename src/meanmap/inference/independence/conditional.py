@@ -12,29 +12,29 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import check_rows, from_matrix
+from meanmap.data.convert import check_rows, from_matrix
 from meanmap.data.sample import Name, Sample
 from meanmap.engine.approximation import feature_map
-from meanmap.engine.pool import using_workers
+from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError
-from meanmap.inference.adaptive import Panel
-from meanmap.inference.facets.geometry import scale_in_words
-from meanmap.inference.facets.ranks import MISSING, RankScores
 from meanmap.inference.independence.conditions import own_means
 from meanmap.inference.independence.flips import Flips, product_views
 from meanmap.inference.independence.inputs import Paired
 from meanmap.inference.independence.regression import Regression
 from meanmap.inference.intervals import Interval, hsic_interval
-from meanmap.inference.nulls.curves import Null
-from meanmap.inference.nulls.permutation import Ranking
-from meanmap.inference.options import Options
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import distinct, feature_method, kernel_notes
-from meanmap.inference.rows.series import midranks
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.dot import DotPoints
+from meanmap.nulls.adaptive import Panel
+from meanmap.nulls.curves import Null
+from meanmap.nulls.permutation import Ranking
+from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
+from meanmap.rows.series import midranks
+from meanmap.views.geometry import scale_in_words
+from meanmap.views.ranks import MISSING, RankScores
 
 _LEAST_ROWS, _MOST_RANK = 20, 320
 _LANDMARKS, _FEATURES, _MODULATORS = 20, 16, 6

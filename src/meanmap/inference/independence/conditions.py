@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import as_sample, from_matrix
+from meanmap.data.convert import as_sample, from_matrix
 from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError
 from meanmap.inference.independence.inputs import row_labels
-from meanmap.inference.rows.structure import column_names, label_codes
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Ints
+from meanmap.rows.structure import column_names, label_codes
 
 _FILLED_ROWS, _FILLED_SHARE = 10, 0.9
 

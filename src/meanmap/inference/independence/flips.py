@@ -8,14 +8,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.inference.adaptive import View, shared_weight
-from meanmap.inference.nulls import curves
-from meanmap.inference.nulls.cumulants import Cumulants
-from meanmap.inference.nulls.curves import Null
-from meanmap.inference.nulls.permutation import Ranking, Resampler, Shuffles
-from meanmap.inference.options import Options
-from meanmap.inference.rows.structure import Structure, contiguous_pieces
+from meanmap.nulls import curves
+from meanmap.nulls.adaptive import View, shared_weight
+from meanmap.nulls.cumulants import Cumulants
+from meanmap.nulls.curves import Null
+from meanmap.nulls.permutation import Ranking, Resampler, Shuffles
+from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.structure import Structure, contiguous_pieces
 
 _BINS, _SERIES_BINS, _CURVE_BINS = 48, 12, 512
 _SPANS = {(1, 1): 0.45, (2, 2): 0.16, (1, 3): 0.06, (3, 1): 0.06, (4, 4): 0.08, (8, 8): 0.04}

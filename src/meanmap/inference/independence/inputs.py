@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import check_rows
+from meanmap.data.convert import check_rows
 from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError
 from meanmap.inference.estimator_inputs import check_paired
-from meanmap.inference.options import Options
-from meanmap.inference.rows.copies import copies_in_pairs
-from meanmap.inference.rows.drift import drifting_columns, without_drift
-from meanmap.inference.rows.series import is_series
-from meanmap.inference.rows.structure import (
+from meanmap.kernels.base import Kernel, check_gaps
+from meanmap.kernels.custom import Precomputed
+from meanmap.options import Options
+from meanmap.rows.copies import copies_in_pairs
+from meanmap.rows.drift import drifting_columns, without_drift
+from meanmap.rows.series import is_series
+from meanmap.rows.structure import (
     SERIES_PIECES,
     Structure,
     column_names,
@@ -24,8 +26,6 @@ from meanmap.inference.rows.structure import (
     given_labels,
     label_codes,
 )
-from meanmap.kernels.base import Kernel, check_gaps
-from meanmap.kernels.custom import Precomputed
 
 LEAST_ROWS = 4
 

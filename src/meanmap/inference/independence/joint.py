@@ -12,27 +12,27 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import as_samples
-from meanmap.data.pilot import pilot
+from meanmap.data.convert import as_samples
 from meanmap.data.sample import Name, Sample
+from meanmap.data.subsample import subsample
 from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError
-from meanmap.inference.adaptive import Panel, View
 from meanmap.inference.estimator_inputs import check_paired
-from meanmap.inference.facets.geometry import at_rung, scale_in_words
 from meanmap.inference.formulas import dhsic
-from meanmap.inference.independence.blocks import make_blocks
 from meanmap.inference.independence.inputs import Paired
 from meanmap.inference.independence.joint_statistics import GramForm, LandmarkForm, Teams, stored_gram
 from meanmap.inference.intervals import Interval
-from meanmap.inference.nulls.permutation import Ranking, Resampler
-from meanmap.inference.options import Options
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import distinct, feature_notes, full_points, kernel_notes
-from meanmap.inference.rows.structure import Structure
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
+from meanmap.nulls.adaptive import Panel, View
+from meanmap.nulls.permutation import Ranking, Resampler
+from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.blocks import make_blocks
+from meanmap.rows.structure import Structure
+from meanmap.views.geometry import at_rung, scale_in_words
 
 _RANK, _MOST_RANK = 128, 1024
 _GATHER_WORK = 20.0
@@ -172,7 +172,7 @@ def _effect(statistic: float, kernels: Sequence[Kernel], variables: Sequence[Sam
     """dHSIC less its bias, over the geometric mean of each variable's dHSIC with copies of itself."""
     order, selves, own, typical = len(kernels), [], [], []
     for kernel, variable in zip(kernels, variables, strict=True):
-        gram = stored_gram(kernel.points(pilot(variable, _SCALE_ROWS)))
+        gram = stored_gram(kernel.points(subsample(variable, _SCALE_ROWS)))
         means = gram.mean(axis=0)
         selves.append(dhsic(np.mean(gram**order), np.mean(means**order), [means.mean()] * order))
         own.append(gram.diagonal().mean())

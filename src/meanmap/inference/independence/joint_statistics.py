@@ -11,14 +11,14 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.engine.features import Nystrom, inverse_root
-from meanmap.engine.pool import run
+from meanmap.engine.threads import run
 from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError
 from meanmap.inference.formulas import dhsic
-from meanmap.inference.independence.blocks import Blocks
-from meanmap.inference.nulls.permutation import Shuffles
 from meanmap.kernels.base import Kernel, Points
+from meanmap.nulls.permutation import Shuffles
 from meanmap.primitives.arrays import Floats, Ints, to_numpy, widen
+from meanmap.rows.blocks import Blocks
 
 _MEETINGS, _MOST_VARIABLES = 4096, 14
 _PAGE_CELLS = 2**20

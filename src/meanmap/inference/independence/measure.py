@@ -6,20 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from meanmap.data.pilot import pilot
 from meanmap.data.sample import Sample
+from meanmap.data.subsample import subsample
 from meanmap.engine.approximation import FULL_WORK
 from meanmap.engine.blocks import BlockSums, block_sums
 from meanmap.engine.features import FeatureMap
 from meanmap.engine.joint import NO_BLOCKS, tiled_joint_work
 from meanmap.inference import formulas
 from meanmap.inference.estimators import patient_hsic
-from meanmap.inference.independence.blocks import MOST_BLOCKS, Blocks
 from meanmap.inference.independence.pairing import Pairing
 from meanmap.inference.independence.statistics import TIE, BlockStatistic, Matchings, RowStatistic
 from meanmap.inference.independence.tables import FeaturePairs, Table, tables
 from meanmap.kernels.base import Points, Use
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.blocks import MOST_BLOCKS, Blocks
 
 _TYPICAL_ROWS, _EXACT_EFFECT_ROWS = 2048, 8192
 
@@ -66,7 +66,7 @@ def measure_features(study: Pairing, blocks: Blocks) -> Measured:
     """HSIC is the squared norm of the features' covariance, to which each meeting of blocks adds a table."""
     assert study.features is not None
     variables, count = study.paired.variables, len(study.paired)
-    x, y = (each(pilot(v, _TYPICAL_ROWS)) for each, v in zip(study.features, variables, strict=True))
+    x, y = (each(subsample(v, _TYPICAL_ROWS)) for each, v in zip(study.features, variables, strict=True))
     pairs = partial(_lowered, study.features, [x.mean(axis=0), y.mean(axis=0)])
     work = 40 * (x.shape[1] + y.shape[1]) + x.shape[1] * y.shape[1]
     covariance, offset, meetings = _covariance_terms(pairs, variables, blocks, work)

@@ -10,25 +10,25 @@ import numpy as np
 from meanmap.data.sample import Name, Sample
 from meanmap.engine.features import FeatureMap
 from meanmap.engine.mapped import MappedPoints
-from meanmap.engine.pool import using_workers
+from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError
-from meanmap.inference.adaptive import Panel
-from meanmap.inference.facets.geometry import Spacing
-from meanmap.inference.independence.blocks import Blocks, make_blocks
 from meanmap.inference.independence.inputs import Paired
 from meanmap.inference.independence.statistics import Matchings
 from meanmap.inference.independence.views import Portrait, feature_views
 from meanmap.inference.intervals import LEAST_PIECES, Interval, hsic_interval
-from meanmap.inference.options import Options
-from meanmap.inference.rows.centring import centred_gram
-from meanmap.inference.rows.structure import dense
-from meanmap.inference.two_sample.changes import MOST_COLUMN_DRAWS
+from meanmap.inference.two_sample.columns import MOST_COLUMN_DRAWS
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel, Points, Use
 from meanmap.kernels.custom import Precomputed, stored_points
+from meanmap.nulls.adaptive import Panel
+from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator
+from meanmap.rows.blocks import Blocks, make_blocks
+from meanmap.rows.centring import centred_gram
+from meanmap.rows.structure import dense
+from meanmap.views.geometry import Spacing
 
 _INTERVAL_ROWS, _STRATIFIED_ROWS = 16_384, 1024
 

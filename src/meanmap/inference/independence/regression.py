@@ -9,15 +9,15 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.pilot import evenly
 from meanmap.data.sample import Sample
+from meanmap.data.summaries import evenly
 from meanmap.engine.features import Nystrom
-from meanmap.engine.pool import run
+from meanmap.engine.threads import run
 from meanmap.engine.tiles import stripes
-from meanmap.inference.facets.columns import Levels
-from meanmap.inference.facets.geometry import Spacing, at_rung
 from meanmap.kernels.automatic import Automatic
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
+from meanmap.views.columns import Levels
+from meanmap.views.geometry import Spacing, at_rung
 
 Result = TypeVar("Result")
 

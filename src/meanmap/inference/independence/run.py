@@ -9,18 +9,11 @@ from meanmap.engine.approximation import feature_map
 from meanmap.engine.blocks import block_work
 from meanmap.engine.features import FeatureMap
 from meanmap.errors import InputError
-from meanmap.inference.adaptive import Panel
-from meanmap.inference.facets.geometry import Spacing, scale_in_words
-from meanmap.inference.independence.blocks import MOST_BLOCKS, Blocks, make_blocks
 from meanmap.inference.independence.inputs import Paired
 from meanmap.inference.independence.measure import Measured, measure_features, measure_full, within_strata
 from meanmap.inference.independence.pairing import Pairing
 from meanmap.inference.independence.statistics import BlockStatistic, Matchings
 from meanmap.inference.independence.views import Portrait, feature_views, ladder_view
-from meanmap.inference.nulls.curves import Null
-from meanmap.inference.nulls.independence import independence_null
-from meanmap.inference.nulls.permutation import Ranking, Resampler
-from meanmap.inference.options import Options
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import (
     CURVE_ROWS,
@@ -33,6 +26,13 @@ from meanmap.inference.route import (
 )
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel, Use
+from meanmap.nulls.adaptive import Panel
+from meanmap.nulls.curves import Null
+from meanmap.nulls.independence import independence_null
+from meanmap.nulls.permutation import Ranking, Resampler
+from meanmap.options import Options
+from meanmap.rows.blocks import MOST_BLOCKS, Blocks, make_blocks
+from meanmap.views.geometry import Spacing, scale_in_words
 
 _RANK, _MOST_RANK = 64, 512
 _MOST_RUNGS = 5

@@ -10,9 +10,9 @@ import numpy as np
 
 from meanmap.engine.blocks import BlockSums
 from meanmap.inference.formulas import hsic_biased
-from meanmap.inference.independence.blocks import Blocks
 from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Floats, Ints, to_numpy, widen
+from meanmap.rows.blocks import Blocks
 
 TIE = 1e-11
 """Statistics that differ by this share of the product of the kernels' sizes are equal."""

@@ -9,8 +9,8 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.engine.paging import page_rows, sum_pages
 from meanmap.engine.tiles import stripes
-from meanmap.inference.independence.blocks import Blocks
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.blocks import Blocks
 
 FeaturePairs = Callable[[list[Sample]], Sequence[tuple[Floats, Floats]]]
 """From the same rows of both variables to pairs of their feature matrices."""

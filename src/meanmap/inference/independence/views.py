@@ -9,17 +9,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.inference.adaptive import View, reduce_runs, shared_weight
-from meanmap.inference.facets.columns import SHARES, ColumnFeatures
-from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung, scale_in_words
-from meanmap.inference.facets.kernels import FacetKernel, on_columns
-from meanmap.inference.facets.ranks import CENTRE, MISSING, SPREAD
-from meanmap.inference.independence.blocks import Blocks
 from meanmap.inference.independence.statistics import BlockStatistic, Matchings
 from meanmap.inference.independence.tables import tables
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Use
+from meanmap.nulls.adaptive import View, reduce_runs, shared_weight
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.blocks import Blocks
+from meanmap.views.columns import SHARES, ColumnFeatures
+from meanmap.views.geometry import Geometry, Spacing, at_rung, scale_in_words
+from meanmap.views.kernels import FeatureKernel, on_columns
+from meanmap.views.ranks import CENTRE, MISSING, SPREAD
 
 PairView: TypeAlias = View[Matchings]
 Describe: TypeAlias = Callable[[int], tuple[str, Any]]
@@ -136,7 +136,7 @@ def feature_views(
         )
         whole.append(_smooth_view(apart, x, y, WEIGHTS["strata"], ", which differs between strata"))
     if linear[0].size > 1:
-        kernels = tuple(FacetKernel(p.geometry, "linear", 0, _LINEAR) for p in portraits)
+        kernels = tuple(FeatureKernel(p.geometry, "linear", 0, _LINEAR) for p in portraits)
         whole.append(
             _view(
                 linear,
@@ -206,9 +206,9 @@ def _smooth_view(table: Floats, x: Portrait, y: Portrait, weight: float, suffix:
 
     def describe(member: int) -> tuple[str, Any]:
         kernels = tuple(
-            FacetKernel(portrait.geometry, "smooth", 0, stop - 1)
+            FeatureKernel(portrait.geometry, "smooth", 0, stop - 1)
             if start
-            else FacetKernel(portrait.geometry, "density", 0, 1)
+            else FeatureKernel(portrait.geometry, "density", 0, 1)
             for portrait, (start, stop) in zip((x, y), spans[member], strict=True)
         )
         smooth = all(start for start, _ in spans[member])

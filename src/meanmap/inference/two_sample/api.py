@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import as_sample, as_samples
+from meanmap.data.convert import as_sample, as_samples
 from meanmap.data.missing import MissingValueError, NanPolicy
 from meanmap.data.sample import Name, Sample
 from meanmap.engine.approximation import Approximation, Rng
 from meanmap.engine.cluster import near
-from meanmap.engine.pool import using_workers
+from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError, listing
-from meanmap.inference.options import Method, Options, Rows, seed_from
 from meanmap.inference.results import TestResult
-from meanmap.inference.rows.structure import column_names, given_labels
 from meanmap.inference.two_sample.inputs import MOST_SAMPLES, ColumnChoice, pooled_samples
 from meanmap.inference.two_sample.pairs import every_pair
 from meanmap.inference.two_sample.run import run_comparison
 from meanmap.kernels.custom import KernelLike, kernels_for
 from meanmap.kernels.delta import comparable
+from meanmap.options import Method, Options, Rows, seed_from
 from meanmap.primitives.arrays import Ints
 from meanmap.primitives.labels import lean_type, renumbered, tally
+from meanmap.rows.structure import column_names, given_labels
 
 
 def mmd_test(

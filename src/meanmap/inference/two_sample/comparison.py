@@ -12,20 +12,19 @@ from meanmap.data.sample import Name
 from meanmap.engine.features import FeatureMap, Nystrom
 from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.paging import feature_sums
-from meanmap.engine.pool import using_workers
+from meanmap.engine.threads import using_workers
 from meanmap.inference.intervals import Interval, mmd_interval
-from meanmap.inference.options import Options
-from meanmap.inference.rows.centring import centred_gram
-from meanmap.inference.two_sample.bins import Bins, make_bins
-from meanmap.inference.two_sample.changes import ColumnChange, column_changes
+from meanmap.inference.two_sample.columns import ColumnChange, column_changes
 from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.kernels.automatic import Automatic
-from meanmap.kernels.base import EXACT, Kernel, Points, Use
+from meanmap.kernels.base import EXACT, Kernel, Points, Use, base_kernels
 from meanmap.kernels.custom import Precomputed, stored_points
 from meanmap.kernels.periodic import Circular
+from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rkhs.display.variables import leaves
 from meanmap.rkhs.function import Function
+from meanmap.rows.bins import Bins, make_bins
+from meanmap.rows.centring import centred_gram
 
 _WITNESS_LANDMARKS = 512
 _INTERVAL_ROWS, _STRATIFIED_ROWS = 32_768, 2048
@@ -51,7 +50,7 @@ class Comparison:
         ):
             return {}
         circular = [
-            (k, read) for k, read in leaves(self.kernel, self.pooled.table) if isinstance(k, Circular)
+            (k, read) for k, read in base_kernels(self.kernel, self.pooled.table) if isinstance(k, Circular)
         ]
         periods = {name: float(kernel.period) for kernel, read in circular for name in read.names}
         with using_workers(self.workers):

@@ -9,17 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.door import check_rows
+from meanmap.data.convert import check_rows
 from meanmap.data.missing import complete_rows
 from meanmap.data.pooling import match_columns, pool, renamed_like
 from meanmap.data.roles import unfit_columns
 from meanmap.data.sample import FINEST, Name, Sample
 from meanmap.errors import InputError, listing
-from meanmap.inference.options import Options
-from meanmap.inference.rows.copies import copies_in_samples, straddling
-from meanmap.inference.rows.series import is_series
-from meanmap.inference.rows.sizes import HARMFUL, rows_of_even_groups
-from meanmap.inference.rows.structure import (
+from meanmap.kernels.base import Kernel, check_gaps
+from meanmap.kernels.custom import Custom, Precomputed
+from meanmap.options import Options
+from meanmap.primitives.arrays import Ints, is_tensor
+from meanmap.primitives.labels import tally
+from meanmap.rows.copies import copies_in_samples, straddling
+from meanmap.rows.series import is_series
+from meanmap.rows.sizes import HARMFUL, rows_of_even_groups
+from meanmap.rows.structure import (
     SERIES_PIECES,
     Structure,
     column_names,
@@ -30,10 +34,6 @@ from meanmap.inference.rows.structure import (
     label_codes,
     places_within,
 )
-from meanmap.kernels.base import Kernel, check_gaps
-from meanmap.kernels.custom import Custom, Precomputed
-from meanmap.primitives.arrays import Ints, is_tensor
-from meanmap.primitives.labels import tally
 
 MOST_SAMPLES = 500
 ColumnChoice = Name | Sequence[Name] | None

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.engine.pool import run, run_in_turn, thread_count, using_workers
-from meanmap.inference.options import MOST_RESAMPLES, Options
+from meanmap.engine.threads import run, run_in_turn, thread_count, using_workers
 from meanmap.inference.results import TestResult
 from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.inference.two_sample.run import run_comparison
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
+from meanmap.options import MOST_RESAMPLES, Options
 from meanmap.primitives.arrays import Floats
 
 _REACH = 0.04

@@ -6,17 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.pilot import evenly
+from meanmap.data.summaries import evenly
 from meanmap.engine.approximation import feature_map
 from meanmap.engine.features import FeatureMap, Nystrom
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.sums import BinSums, bin_sums, pass_work
-from meanmap.inference.adaptive import Panel
-from meanmap.inference.facets.geometry import Spacing, at_rung, scale_in_words
-from meanmap.inference.nulls.curves import Null
-from meanmap.inference.nulls.permutation import Ranking, Resampler
-from meanmap.inference.nulls.two_sample import null_scale, two_sample_null
-from meanmap.inference.options import Options
 from meanmap.inference.results import TestResult
 from meanmap.inference.route import (
     CURVE_ROWS,
@@ -27,14 +21,20 @@ from meanmap.inference.route import (
     full_points,
     kernel_notes,
 )
-from meanmap.inference.two_sample.bins import Bins
 from meanmap.inference.two_sample.comparison import Comparison
 from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.inference.two_sample.statistics import Assignments, GramStatistic, observed_mmd2
 from meanmap.inference.two_sample.views import feature_views, ladder_view
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel, Points, Use
+from meanmap.nulls.adaptive import Panel
+from meanmap.nulls.curves import Null
+from meanmap.nulls.permutation import Ranking, Resampler
+from meanmap.nulls.two_sample import null_scale, two_sample_null
+from meanmap.options import Options
 from meanmap.primitives.distances import squared_norms
+from meanmap.rows.bins import Bins
+from meanmap.views.geometry import Spacing, at_rung, scale_in_words
 
 _RANK, _ADAPTIVE_RANK = 128, 256
 _DIAGONAL_ROWS = 4096

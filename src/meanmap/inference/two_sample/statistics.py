@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from meanmap.engine.sums import BinSums
-from meanmap.inference.two_sample.bins import Bins
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.bins import Bins
 
 _FEW_BINS = 48
 

@@ -12,17 +12,17 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.sums import BinSums
-from meanmap.inference.adaptive import View, log_sum_exp, reduce_runs, shared_weight
-from meanmap.inference.facets.columns import ASPECT_WEIGHTS, ASPECTS, ColumnFeatures
-from meanmap.inference.facets.geometry import Geometry, Spacing, at_rung, scale_in_words
-from meanmap.inference.facets.kernels import FacetKernel, on_columns
-from meanmap.inference.facets.pairs import Correlations
-from meanmap.inference.facets.ranks import CENTRE, SHAPE, SPREAD
-from meanmap.inference.two_sample.bins import Bins
 from meanmap.inference.two_sample.statistics import Assignments, FeatureStatistic, GramStatistic
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Use
+from meanmap.nulls.adaptive import View, log_sum_exp, reduce_runs, shared_weight
 from meanmap.primitives.arrays import Floats
+from meanmap.rows.bins import Bins
+from meanmap.views.columns import ASPECT_WEIGHTS, ASPECTS, ColumnFeatures
+from meanmap.views.geometry import Geometry, Spacing, at_rung, scale_in_words
+from meanmap.views.kernels import FeatureKernel, on_columns
+from meanmap.views.pairs import Correlations
+from meanmap.views.ranks import CENTRE, SHAPE, SPREAD
 
 SampleView: TypeAlias = View[Assignments]
 
@@ -93,7 +93,7 @@ def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Bin
     if smooth.size:
         views.append(_smooth_view(smooth, bins, geometry))
     if linear_width > 1:
-        described = "a weighted sum of the columns", FacetKernel(geometry, "linear", 0, linear_width)
+        described = "a weighted sum of the columns", FeatureKernel(geometry, "linear", 0, linear_width)
         views.append(
             _view(linear, bins, _total, np.array([_worth("linear", linear_width)]), lambda _: described)
         )
@@ -149,7 +149,7 @@ def _density_view(sums: Floats, bins: Bins, geometry: Geometry) -> SampleView:
         bins,
         lambda squares: squares,
         weights,
-        lambda i: (words, FacetKernel(geometry, "density", i, i + 1)),
+        lambda i: (words, FeatureKernel(geometry, "density", i, i + 1)),
     )
 
 
@@ -162,7 +162,7 @@ def _smooth_view(sums: Floats, bins: Bins, geometry: Geometry) -> SampleView:
         bins,
         lambda squares: leading @ squares,
         shared_weight(WEIGHTS["smooth"], np.ones(len(counts))),
-        lambda i: ("the joint shape of the columns", FacetKernel(geometry, "smooth", 0, int(counts[i]))),
+        lambda i: ("the joint shape of the columns", FeatureKernel(geometry, "smooth", 0, int(counts[i]))),
     )
 
 

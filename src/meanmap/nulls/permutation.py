@@ -1,0 +1,167 @@
+"""The permutation null: a group of rearrangements, its draws, and the rank of a score among them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meanmap.engine.threads import run
+from meanmap.engine.tiles import stripes
+from meanmap.errors import check_positive
+from meanmap.options import Options
+from meanmap.primitives.arrays import Floats, Ints
+
+Scorer = Callable[[Ints], Floats]
+"""From rearrangements, one a row, to an array whose last axis has an entry for each."""
+
+_PAGE_DRAWS = 512
+_PAGE_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Shuffles:
+    """All ways to move pieces within their classes. In a rearrangement p, piece i takes place p[i]."""
+
+    classes: Ints
+    owners: Ints
+    """Places with the same owner are interchangeable."""
+
+    @cached_property
+    def count(self) -> float:
+        """The number of distinct rearrangements, which is infinite beyond any number of draws."""
+        cells = self.classes * (self.owners.max(initial=0) + 1) + self.owners
+        log_count = sum(math.lgamma(size + 1) for size in np.bincount(self.classes).tolist())
+        log_count -= sum(math.lgamma(size + 1) for size in np.unique_counts(cells).counts.tolist())
+        return round(math.exp(log_count)) if log_count < 20 else math.inf
+
+    def draw(self, count: int, rng: np.random.Generator) -> Ints:
+        # One sort of keys made of a class, 32 random bits and a place is far faster than shuffling.
+        places = np.argsort(self.classes, kind="stable")
+        keys = rng.bit_generator.random_raw((count, len(places)))
+        keys &= np.uint64(0xFFFFFFFF0000)
+        keys |= (self.classes[places].astype(np.uint64) << np.uint64(48)) | places.astype(np.uint64)
+        keys.sort(axis=1)
+        keys &= np.uint64(0xFFFF)
+        return keys.view(np.int64).take(np.argsort(places), axis=1)
+
+    def others(self) -> Ints:
+        """Every distinct rearrangement but the given one."""
+        every = np.arange(len(self.classes))[None]
+        for members in (np.flatnonzero(self.classes == each) for each in np.unique(self.classes)):
+            owned = [members[self.owners[members] == each] for each in np.unique(self.owners[members])]
+            ways = np.array(list(_deals(members.tolist(), [len(places) for places in owned])))
+            every = np.repeat(every, len(ways), axis=0)
+            every[np.arange(len(every))[:, None], np.tile(ways, (len(every) // len(ways), 1))] = np.concat(
+                owned
+            )
+        return np.asarray(every[(self.owners[every] != self.owners).any(axis=1)])
+
+
+def _deals(pieces: list[int], hands: list[int]) -> Iterator[list[int]]:
+    """Each way to deal `pieces` into hands of these sizes, hand after hand."""
+    if len(hands) == 1:
+        yield pieces
+        return
+    for hand in combinations(pieces, hands[0]):
+        for rest in _deals([piece for piece in pieces if piece not in hand], hands[1:]):
+            yield [*hand, *rest]
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """Scores the given arrangement and its draws, on threads."""
+
+    shuffles: Shuffles
+    options: Options
+    width: int = 1
+    """The numbers that scoring holds for each draw."""
+    work: float = 0.0
+    """For each draw."""
+
+    @property
+    def enumerates(self) -> bool:
+        return self.shuffles.count <= self.options.n_resamples + 1
+
+    def scores(self, scorer: Scorer) -> Floats:
+        """The given arrangement comes first. All others follow if they are few, and random ones if not."""
+        given = np.arange(len(self.shuffles.classes))[None]
+        if self.enumerates:
+            every = np.concat([given, self.shuffles.others()])
+            return self._paged(lambda cut, page: scorer(every[cut]), len(every))
+
+        def score_page(cut: slice, page: int) -> Floats:
+            draws = self.shuffles.draw(cut.stop - cut.start, self.options.stream("draws", page))
+            if not page:
+                draws[0] = given
+            return scorer(draws)
+
+        return self._paged(score_page, self.options.n_resamples + 1)
+
+    def independent_scores(self, scorer: Scorer, count: int) -> Floats:
+        """Scores of a second set of draws, which say nothing about the given arrangement."""
+        return self._paged(
+            lambda cut, page: scorer(
+                self.shuffles.draw(cut.stop - cut.start, self.options.stream("fit", page))
+            ),
+            count,
+        )
+
+    def _paged(self, score_page: Callable[[slice, int], Floats], count: int) -> Floats:
+        cuts = stripes(count, int(np.clip(_PAGE_CELLS // self.width, 32, _PAGE_DRAWS)))
+        pages = run(lambda i: score_page(cuts[i], i), range(len(cuts)), count * self.work, loops=False)
+        return np.concat(list(pages), axis=-1)
+
+
+def permutation_pvalue(observed: ArrayLike, draws: Floats, tolerance: ArrayLike) -> Floats:
+    """(1 + draws that reach the observed score)/(1 + draws), along the last axis of `draws`.
+
+    Where the draws are all other arrangements, that is the plain share of arrangements.
+    """
+    reached = (draws >= np.subtract(observed, tolerance)[..., None]).sum(axis=-1)
+    return np.asarray((1 + reached) / (1 + draws.shape[-1]))
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A score among its draws."""
+
+    score: float
+    draws: Floats
+    tolerance: float
+    """Scores this close are tied."""
+    enumerated: bool
+
+    @classmethod
+    def of(cls, scores: Floats, tolerance: float, enumerated: bool) -> Ranking:
+        draws = scores[1:].astype(np.float64)
+        draws.flags.writeable = False
+        return cls(float(scores[0]), draws, tolerance, enumerated)
+
+    def rescaled(self, score: float, factor: float = 1.0) -> Ranking:
+        """The same ranks in other units, in which the observed score is `score`."""
+        scores = np.append(0.0, self.draws - self.score) * factor + score
+        return Ranking.of(scores, self.tolerance * factor, self.enumerated)
+
+    @property
+    def pvalue(self) -> float:
+        return float(permutation_pvalue(self.score, self.draws, self.tolerance))
+
+    @property
+    def floor(self) -> float:
+        """The least p-value within reach."""
+        if not self.enumerated:
+            return 1 / (1 + len(self.draws))
+        every = np.sort(np.append(self.draws, self.score))
+        return float(permutation_pvalue(every[-1], every[:-1], self.tolerance))
+
+    def threshold(self, alpha: float) -> float:
+        """The score beyond which the p-value is at most `alpha`."""
+        check_positive("alpha", alpha, 1)
+        rank = math.floor(alpha * (1 + len(self.draws)) + 1e-9)
+        return float(np.sort(self.draws)[-rank]) + self.tolerance if rank else math.inf

@@ -1,0 +1,102 @@
+"""An independence test's charts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.inference.independence.conditional import Conditioning
+from meanmap.inference.independence.inputs import Paired
+from meanmap.kernels import Automatic, Kernel
+from meanmap.primitives.arrays import Ints
+from meanmap.report.charts import MOST_SETS, Chart, Scatter, Sets, Variable
+from meanmap.report.display.evidence import column_ranking, null_chart
+from meanmap.report.display.functions import PAIRED_ROWS, pair_charts
+from meanmap.report.display.variables import drawable, own_variable, rows_at, shown_rows, some_rows
+from meanmap.rkhs.covariance import cross_covariance
+from meanmap.rkhs.operator import Operator, outer
+from meanmap.views.geometry import at_rung
+from meanmap.views.kernels import FeatureKernel
+
+if TYPE_CHECKING:
+    from meanmap.inference.results import TestResult
+
+_GRID = 60
+
+
+def dependence_charts(result: TestResult) -> list[Chart]:
+    study = result.study
+    paired: Paired = getattr(study, "pairing", study).paired  # type: ignore[union-attr]
+    rows = some_rows(len(paired), PAIRED_ROWS)
+    tables = [table.take(rows).on_host() for table in paired.tables[: len(result.labels)]]
+    leading = [_leading(result, table, index) for index, table in enumerate(tables)]
+    strata, source = paired.structure.strata, shown_rows(len(rows), len(paired))
+    planes = [
+        Scatter(f"{y.label} against {x.label}", x, y, caption=f"A dot is a row.{source}")
+        for x, y in combinations([each for each in leading if each][:3], 2)
+    ]
+    functions: list[Chart] = []
+    if isinstance(study, Conditioning):
+        functions = [_residuals(study, rows, result.labels)]
+    elif strata is not None:
+        # Functions of the pooled rows would show the very relation that the test takes out.
+        planes = [_in_strata(plane, strata[rows], result.given) for plane in planes]
+    elif len(tables) == 2:
+        kernels = tuple(map(_drawn_kernel, result.view_kernel, result.kernel))
+        covariance = cross_covariance(tables[0], tables[1], kernels)
+        (f,), _, (g,) = covariance.svd(1)
+        witness = outer(f, g) if result.test == "coco" else covariance
+        planes = [_on_witness(plane, witness, tables) for plane in planes]
+        functions = pair_charts(f, g, tables[0], tables[1])
+    return [*planes, *functions, *column_ranking(result), null_chart(result)]
+
+
+def _leading(result: TestResult, table: Sample, index: int) -> Variable | None:
+    """The variable's column with the strongest evidence."""
+    kernel = result.kernel[index]
+    read = set(kernel.reads(table).names)
+    columns = [j for j in drawable(table, kernel) if table.names[j] in read]
+    places = {name: place for place, name in enumerate(result.columns)} if len(columns) > 1 else {}
+
+    def place(j: int) -> int:
+        return places.get(f"{table.label}[{table.names[j]}]", places.get(table.names[j], len(places)))
+
+    return own_variable(table, min(columns, key=place), kernel) if columns else None
+
+
+def _in_strata(plane: Scatter, strata: Ints, given: str | None) -> Scatter:
+    if strata.max() >= MOST_SETS:
+        return replace(plane, caption=f"{plane.caption} The test compares rows only within their strata.")
+    title = f"{plane.title}, coloured by {given or 'stratum'}"
+    caption = f"{plane.caption} The test looks only within each colour."
+    return replace(plane, title=title, sets=Sets((), strata.astype(np.intp)), caption=caption)
+
+
+def _drawn_kernel(view: Kernel, base: Kernel) -> Kernel:
+    """Whitened features make a test sharp, but their functions are wild wherever rows are few."""
+    return at_rung(base, 2) if isinstance(view, FeatureKernel) and isinstance(base, Automatic) else view
+
+
+def _on_witness(plane: Scatter, witness: Operator, tables: Sequence[Sample]) -> Scatter:
+    if any(table.width > 1 or table.levels for table in tables):
+        return plane
+    across, up = plane.x.grid(_GRID), plane.y.grid(_GRID)
+    heights = witness(rows_at(tables[0], across), rows_at(tables[1], up))
+    ground = " The ground is blue where values meet more often than by chance, and orange where less."
+    return replace(plane, witness=(across, up, heights), caption=plane.caption + ground)
+
+
+def _residuals(study: Conditioning, rows: Ints, labels: Sequence[str]) -> Scatter:
+    x, y = study.residuals
+    left, _, right = np.linalg.svd(x.T @ y, full_matrices=False)
+    return Scatter(
+        "What the conditions leave unexplained",
+        Variable(f"f({labels[0]}), less its prediction", x[rows] @ left[:, 0]),
+        Variable(f"g({labels[1]}), less its prediction", y[rows] @ right[0]),
+        caption="The functions whose residuals covary most. With no direct link, this cloud has no slope.",
+    )

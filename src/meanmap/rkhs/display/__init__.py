@@ -1,1 +1,0 @@
-"""Results as charts and tables: the parts that need no test."""
