@@ -9,11 +9,12 @@ import numpy as np
 
 from meanmap.data.missing import NAN_POLICIES
 from meanmap.engine.approximation import Rng, check_approximation
-from meanmap.errors import check_choice, check_count
+from meanmap.errors import check_choice, check_count, check_positive
 
 Method: TypeAlias = Literal["permutation", "pearson", "gamma", "spectral"]
 Rows: TypeAlias = Literal["auto", "independent", "series"]
 
+ALPHA = 0.05
 CURVES = ("pearson", "gamma", "spectral")
 MOST_RESAMPLES = 10_000_000
 FULL_ROWS = 400_000
@@ -29,12 +30,15 @@ class Options:
     rows: str = "auto"
     nan_policy: str = "auto"
     seed: int = 0
+    workers: int = -1
+    alpha: float = ALPHA
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, ("permutation", *CURVES))
         check_count("n_resamples", self.n_resamples, 1, MOST_RESAMPLES)
         check_approximation(self.approximation, self.rank)
         check_choice("rows", self.rows, ("auto", "independent", "series"))
+        check_positive("alpha", self.alpha, 1)
         check_choice("nan_policy", self.nan_policy, NAN_POLICIES)
 
     def stream(self, purpose: str, page: int = 0) -> np.random.Generator:

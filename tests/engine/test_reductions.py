@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from meanmap.data.convert import as_sample
-from meanmap.engine import blocks, joint, lowrank, sums, tiles
+from meanmap.engine import blocks, joint, lowrank, sums, sweeps, tiles
 from meanmap.engine.blocks import block_sums, block_work
 from meanmap.engine.joint import joint_sums, joint_work
 from meanmap.engine.sums import apply_gram, bin_sums, pass_work, tiled_work

@@ -39,7 +39,7 @@ def texts(figure):
 
 
 def chart(result, kind):
-    return next(each for each in result._charts(1) if isinstance(each, kind))
+    return next(each for each in result._presenter().charts(1) if isinstance(each, kind))
 
 
 RESULTS = {
@@ -88,7 +88,7 @@ def test_every_result_plots_and_renders(name):
     assert [words for words in expected if words not in written] == []
     assert any(axes.name == "polar" for axes in figure.axes) == (name in ("angles", "coco"))
     assert str(result).splitlines()[0] in result._repr_html_()
-    assert all(len(row) == len(each.head) for each in result._typical_rows() for row in each.rows)
+    assert all(len(row) == len(each.head) for each in result._presenter().typical_rows() for row in each.rows)
 
 
 def test_charts_hold_the_results_own_numbers():
@@ -101,7 +101,7 @@ def test_charts_hold_the_results_own_numbers():
     assert heights == pytest.approx(result.witness(places))
     assert places[heights.argmax()] < 4300 < places[heights.argmin()]
     found = mm.coco(x, y)
-    f, _, scatter = found._charts(1)
+    f, _, scatter = found._presenter().charts(1)
     assert f.heights == pytest.approx(found.f[0](f.places))
     assert np.cov(scatter.x.values, scatter.y.values, bias=True)[0, 1] == pytest.approx(found.value)
 
@@ -117,7 +117,7 @@ def test_no_row_votes_for_itself():
 
 @pytest.mark.parametrize("make", [mm.mmd_test, mm.gate])
 def test_typical_rows_come_from_their_own_side(make):
-    light, heavy = make(table, heavier)._typical_rows()
+    light, heavy = make(table, heavier)._presenter().typical_rows()
     assert light.head[0] == "mass"
     assert max(float(row[0]) for row in light.rows) < 4200 < min(float(row[0]) for row in heavy.rows)
     assert {row[0] for row in light.rows} <= {f"{mass:.6g}" for mass in table.mass}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from meanmap.errors import InputError
-from meanmap.presentable import check_plot_extra
+from meanmap.report.presenters.base import check_plot_extra
 
 _FLAGS = {
     "n_resamples": "--resamples",

@@ -73,16 +73,16 @@ def coco_test(
         chosen = (None, None) if exact else (feature_method(options), rank or _RANK)
         plain = replace(options, n_resamples=1, approximation=chosen[0], rank=chosen[1])
         described = run_pairing(paired, kernels, False, plain, workers)
-        assert isinstance(described.study, Pairing)
-        pairing = replace(described.study, options=options)
+        assert isinstance(described.question, Pairing)
+        pairing = replace(described.question, options=options)
         null = _rank(pairing, exact)
     return replace(
         described,
-        test="coco",
+        wording=replace(described.wording, test="coco", statistic="COCO"),
         statistic=null.score,
         notes=(*described.notes, *([] if exact else feature_notes(options, rank or _RANK))),
         null=null,
-        study=_CocoStudy(pairing, described.statistic, null),
+        question=_CocoStudy(pairing, described.statistic, null),
     )
 
 

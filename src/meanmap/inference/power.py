@@ -15,9 +15,8 @@ from meanmap.inference.intervals import LEAST_PIECES, bounds
 from meanmap.kernels.base import Kernel, Use
 from meanmap.kernels.custom import KernelChoice, kernels_for
 from meanmap.presentable import Presentable
-from meanmap.report.charts import Chart
 
-_LEVEL = 0.8
+RANGE_LEVEL = 0.8
 """That of the range given for the answer."""
 _SIZES = range(4, 10**12)
 _CURVE_POINTS = 40
@@ -44,26 +43,9 @@ class SampleSize(Presentable):
     kernel: Kernel | tuple[Kernel, ...]
     """The fitted kernel or pair, with which the planned test is to be run."""
 
-    def __str__(self) -> str:
-        rows, effect = ("rows a sample", "difference") if self.test == "mmd" else ("rows", "dependence")
-        goal = f"{100 * self.power:g}% power at α = {self.alpha:g}"
-        if self.n is None:
-            verdict = f"The pilot shows no {effect} beyond chance, so it gives no sample size."
-            if self.low is None:
-                return verdict
-            return (
-                f"{verdict}\nThe largest that it leaves plausible would need {self.low:,} {rows} for {goal}."
-            )
-        span = f"{self.low:,} to {self.high:,}" if self.high else f"{self.low:,} or more"
-        return (
-            f"{self.n:,} {rows} give {goal}, if the {effect} is as the pilot shows.\n"
-            f"The pilot's own noise allows {span} ({_LEVEL:.0%} range)."
-        )
-
-    def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.report.display.others import power_chart
-
-        return [power_chart(self)]
+    @property
+    def _presenter_module(self) -> str:
+        return "sample_size"
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON."""
@@ -108,7 +90,7 @@ def sample_size(
         place = bisect_left(_SIZES, True, key=lambda n: forecast.power(n, value, alpha) >= power)
         return _SIZES[place] if place < len(_SIZES) else None
 
-    plausible = bounds(forecast.estimate, forecast.pilot, _LEVEL)
+    plausible = bounds(forecast.estimate, forecast.pilot, RANGE_LEVEL)
     value = forecast.estimate if plausible.low > 0 else 0.0
     n, low, high = map(needed, (value, plausible.high, plausible.low))
     sizes = [] if n is None else sorted({n, *np.linspace(4, 3 * n, _CURVE_POINTS).astype(int).tolist()})

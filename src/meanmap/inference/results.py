@@ -4,46 +4,32 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from meanmap.data.sample import Name
 from meanmap.errors import InputError, check_choice, check_positive
 from meanmap.inference.intervals import Interval
+from meanmap.inference.question import Question, Wording
 from meanmap.nulls.curves import Null
 from meanmap.nulls.permutation import Ranking
+from meanmap.options import ALPHA
 from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
-from meanmap.report.charts import Chart
-from meanmap.report.summaries import Summary, Table, summary_of_test
-from meanmap.report.text import verdict_text
 
-ALPHA = 0.05
-"""The level at which a verdict is put in words."""
 _FEW_SAMPLES, _PAIRED_SAMPLES, _PAIRED_ROWS = 6, 32, 1_000_000
 
 
-class Study(Protocol):
-    """The data of a test and its decisions, from which the costly parts of the result are computed."""
-
-    def witness(self, kernel: Any) -> Any: ...
-
-    def columns(self) -> Mapping[Name, Any]: ...
-
-    def intervals(self, statistic: float, effect: float, level: float) -> tuple[Interval, Interval]: ...
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TestResult(Presentable):
     """The outcome of a test. Printing it gives the verdict in words."""
 
     __test__ = False  # the name is not a request to pytest
 
-    test: str
-    """"mmd", "hsic" or "coco"."""
+    wording: Wording
     labels: tuple[str, ...]
     """The names of the samples or variables."""
     sizes: tuple[int, ...]
@@ -64,16 +50,23 @@ class TestResult(Presentable):
     """Passing it as `rng` repeats the test."""
     notes: tuple[str, ...]
     """Each automatic decision, in words."""
-    null: Ranking | Null = field(kw_only=True)
-    study: Study = field(kw_only=True)
-    view_kernel: Any = field(kw_only=True)
-    given: str | None = field(default=None, kw_only=True)
+    null: Ranking | Null
+    question: Question
+    view_kernel: Any
+    alpha: float = ALPHA
+    """The level of `verdict`."""
+    doubt: str | None = None
+    """Why the rows may be too few to show anything."""
+    given: str | None = None
     """The name of the conditions, in a test of conditional independence."""
-    levels: tuple[Any, ...] | None = field(default=None, kw_only=True)
+    levels: tuple[Any, ...] | None = None
     """The value of `by` in each sample, if `compare` made them."""
-    pair_tests: Callable[[Sequence[Any]], Mapping[tuple[Any, Any], Any]] | None = field(
-        default=None, kw_only=True
-    )
+    pair_tests: Callable[[Sequence[Any]], Mapping[tuple[Any, Any], Any]] | None = None
+
+    @property
+    def test(self) -> str:
+        """Such as "mmd", "hsic" or "coco"."""
+        return self.wording.test
 
     @cached_property
     def pvalue(self) -> float:
@@ -96,10 +89,10 @@ class TestResult(Presentable):
 
     @property
     def verdict(self) -> str:
-        """At the 5% level: "differ" or "dependent", "no evidence", or "cannot tell" if 5% is out of reach."""
-        if self.pvalue <= ALPHA:
-            return "differ" if self.test == "mmd" else "dependent"
-        return "cannot tell" if self.pvalue_floor > ALPHA else "no evidence"
+        """At `alpha`: "differ" or "dependent", "no evidence", or "cannot tell" if that was out of reach."""
+        if self.pvalue <= self.alpha:
+            return self.wording.finding
+        return "cannot tell" if self.doubt or self.pvalue_floor > self.alpha else "no evidence"
 
     def threshold(self, alpha: float = ALPHA) -> float:
         """The score beyond which the test rejects at level `alpha`."""
@@ -112,12 +105,12 @@ class TestResult(Presentable):
         For two samples it is high where the first has more rows. For two variables it is an operator,
         called on both, and high where their values meet more often than chance.
         """
-        return self.study.witness(self.view_kernel)
+        return self.question.witness(self.view_kernel)
 
     @cached_property
     def columns(self) -> Mapping[Name, Any]:
         """A record for each column, with a p-value adjusted for all of them, strongest first."""
-        return self.study.columns()
+        return self.question.columns()
 
     @cached_property
     def pairs(self) -> Mapping[tuple[Any, Any], Any]:
@@ -130,7 +123,7 @@ class TestResult(Presentable):
         """For the population value of the statistic, or with `of="effect"` for that of the effect."""
         check_positive("confidence_level", confidence_level, 1)
         check_choice("of", of, ("statistic", "effect"))
-        return self.study.intervals(self.statistic, self.effect, confidence_level)[of == "effect"]
+        return self.question.intervals(self.statistic, self.effect, confidence_level)[of == "effect"]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold."""
@@ -162,25 +155,9 @@ class TestResult(Presentable):
         summary["columns"] = self.columns if with_columns else {}
         return {name: plain(value) for name, value in summary.items()}
 
-    def _digest(self, *, whole: bool) -> Summary:
-        return summary_of_test(self._summary(with_columns=whole or self.pvalue <= ALPHA))
-
-    def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.report.display import dependence, differences
-
-        if self.test == "mmd":
-            return differences.difference_charts(self, columns)
-        return dependence.dependence_charts(self)
-
-    def _typical_rows(self) -> list[Table]:
-        from meanmap.report.display.differences import typical_rows
-
-        return typical_rows(self)
-
-    def __str__(self) -> str:
-        return verdict_text(self._summary(with_columns=self.pvalue <= ALPHA))
-
-    __repr__ = __str__
+    @property
+    def _presenter_module(self) -> str:
+        return self.wording.presenter
 
 
 def plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from meanmap.engine.tiles import stripes
-from meanmap.nulls.permutation import Ranking, Resampler, Shuffles, permutation_pvalue
+from meanmap.nulls.permutation import Group, Ranking, Resampler, permutation_pvalue
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
 
@@ -42,6 +42,10 @@ class View(Generic[Draws]):
     work: float
     """For each draw."""
 
+    @property
+    def tolerance(self) -> float:
+        return float(np.max(self.noise))
+
 
 def shared_weight(weight: float, shares: Any) -> Floats:
     """`weight`, split in proportion to `shares`."""
@@ -55,15 +59,15 @@ class Panel(Generic[Draws]):
     def __init__(
         self,
         views: Sequence[View[Draws]],
-        arrange: Callable[[Ints], Draws],
-        shuffles: Shuffles,
+        arrange: Callable[[Any], Draws],
+        group: Group,
         options: Options,
     ) -> None:
         self.views, self.arrange = views, arrange
         counts = [len(view.weights) for view in views]
         self.starts = np.cumsum([0, *counts])
         work = sum(view.work for view in views) + 20 * sum(counts)
-        self.resampler = Resampler(shuffles, options, max(view.width for view in views), work)
+        self.resampler = Resampler(group, options, max(view.width for view in views), work)
         fitting = self.resampler.independent_scores(self._statistics, _FITTING_DRAWS)
         self.mean = fitting.mean(axis=1, keepdims=True)
         fitting -= self.mean
@@ -110,7 +114,7 @@ class Panel(Generic[Draws]):
             flat = self.resampler.scores(lambda rearrangements: np.zeros(len(rearrangements)))
             return Ranking.of(flat, _TIE, self.resampler.enumerates), None
         ranking = Ranking.of(self.resampler.scores(score), _TIE, self.resampler.enumerates)
-        given = np.arange(len(self.resampler.shuffles.classes))[None]
+        given = self.resampler.group.given
         # Half the weight lets one plain column, as an explanation, beat a broad view that merely contains it.
         best = int(np.argmax(self.evidence(given) + log_weights / 2))
         view = int(np.searchsorted(self.starts, best, side="right")) - 1

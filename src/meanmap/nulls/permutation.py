@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from meanmap.engine.threads import run
 from meanmap.engine.tiles import stripes
@@ -17,24 +19,48 @@ from meanmap.errors import check_positive
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
 
-Scorer = Callable[[Ints], Floats]
+Scorer = Callable[[Any], Floats]
 """From rearrangements, one a row, to an array whose last axis has an entry for each."""
 
 _PAGE_DRAWS = 512
 _PAGE_CELLS = 2**22
 
 
+class Group(ABC):
+    """Ways to draw the data again that leave its law as it is under the null. A draw is a row of numbers."""
+
+    @property
+    @abstractmethod
+    def given(self) -> NDArray[Any]:
+        """(1, numbers): the draw that changes nothing."""
+
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator) -> NDArray[Any]: ...
+
+    @property
+    def count(self) -> float:
+        """The number of distinct draws, which is infinite if they are too many to list."""
+        return math.inf
+
+    def others(self) -> NDArray[Any]:
+        """Every distinct draw but the given one, if `count` is finite."""
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
-class Shuffles:
+class Shuffles(Group):
     """All ways to move pieces within their classes. In a rearrangement p, piece i takes place p[i]."""
 
     classes: Ints
     owners: Ints
     """Places with the same owner are interchangeable."""
 
+    @property
+    def given(self) -> Ints:
+        return np.arange(len(self.classes))[None]
+
     @cached_property
     def count(self) -> float:
-        """The number of distinct rearrangements, which is infinite beyond any number of draws."""
         cells = self.classes * (self.owners.max(initial=0) + 1) + self.owners
         log_count = sum(math.lgamma(size + 1) for size in np.bincount(self.classes).tolist())
         log_count -= sum(math.lgamma(size + 1) for size in np.unique_counts(cells).counts.tolist())
@@ -77,7 +103,7 @@ def _deals(pieces: list[int], hands: list[int]) -> Iterator[list[int]]:
 class Resampler:
     """Scores the given arrangement and its draws, on threads."""
 
-    shuffles: Shuffles
+    group: Group
     options: Options
     width: int = 1
     """The numbers that scoring holds for each draw."""
@@ -86,17 +112,17 @@ class Resampler:
 
     @property
     def enumerates(self) -> bool:
-        return self.shuffles.count <= self.options.n_resamples + 1
+        return self.group.count <= self.options.n_resamples + 1
 
     def scores(self, scorer: Scorer) -> Floats:
         """The given arrangement comes first. All others follow if they are few, and random ones if not."""
-        given = np.arange(len(self.shuffles.classes))[None]
+        given = self.group.given
         if self.enumerates:
-            every = np.concat([given, self.shuffles.others()])
+            every = np.concat([given, self.group.others()])
             return self._paged(lambda cut, page: scorer(every[cut]), len(every))
 
         def score_page(cut: slice, page: int) -> Floats:
-            draws = self.shuffles.draw(cut.stop - cut.start, self.options.stream("draws", page))
+            draws = self.group.draw(cut.stop - cut.start, self.options.stream("draws", page))
             if not page:
                 draws[0] = given
             return scorer(draws)
@@ -106,9 +132,7 @@ class Resampler:
     def independent_scores(self, scorer: Scorer, count: int) -> Floats:
         """Scores of a second set of draws, which say nothing about the given arrangement."""
         return self._paged(
-            lambda cut, page: scorer(
-                self.shuffles.draw(cut.stop - cut.start, self.options.stream("fit", page))
-            ),
+            lambda cut, page: scorer(self.group.draw(cut.stop - cut.start, self.options.stream("fit", page))),
             count,
         )
 

@@ -12,7 +12,6 @@ from meanmap.errors import check_count
 from meanmap.kernels.custom import KernelChoice
 from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
-from meanmap.report.charts import Chart
 from meanmap.rkhs.covariance import covariance_of, paired_rows
 from meanmap.rkhs.function import Function
 from meanmap.rkhs.operator import MOST_COMPONENTS
@@ -42,10 +41,9 @@ class Coco(Presentable):
         """As `alpha`, for g."""
         return np.array([function.weights for function in self.g])
 
-    def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.report.display.functions import pair_charts
-
-        return pair_charts(self.f[0], self.g[0], self.x, self.y)
+    @property
+    def _presenter_module(self) -> str:
+        return "coco"
 
     def __repr__(self) -> str:
         return f"Coco(values={np.array2string(self.values, precision=4, separator=', ', threshold=8)})"

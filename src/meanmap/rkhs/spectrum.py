@@ -17,7 +17,6 @@ from meanmap.kernels.periodic import Circular
 from meanmap.kernels.radial import Radial, known_bandwidth
 from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
-from meanmap.report.charts import Chart
 from meanmap.rkhs.function import Function, net_weights
 from meanmap.rkhs.span import by_chunks
 
@@ -51,10 +50,9 @@ class MmdSpectrum(Presentable):
         """The biased MMD²."""
         return float(self.contributions.sum())
 
-    def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.report.display.functions import spectrum_chart
-
-        return [spectrum_chart(self)]
+    @property
+    def _presenter_module(self) -> str:
+        return "spectrum"
 
     def __repr__(self) -> str:
         peak = self.frequencies[self.contributions.argmax()]

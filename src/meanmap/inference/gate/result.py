@@ -10,9 +10,6 @@ from meanmap.data.sample import Name, Sample
 from meanmap.inference.gate.checks import Check
 from meanmap.inference.results import plain
 from meanmap.presentable import Presentable
-from meanmap.report.charts import Chart
-from meanmap.report.gate_text import gate_text
-from meanmap.report.summaries import Summary, Table, summary_of_gate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,20 +67,6 @@ class GateResult(Presentable):
         names += ["rows", "seed", "notes"]
         return {"test": "gate"} | {name: plain(getattr(self, name)) for name in names}
 
-    def _digest(self, *, whole: bool) -> Summary:
-        return summary_of_gate(self.to_dict())
-
-    def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.report.display.others import gate_charts
-
-        return gate_charts(self, columns)
-
-    def _typical_rows(self) -> list[Table]:
-        from meanmap.report.display.others import gate_rows
-
-        return gate_rows(self)
-
-    def __str__(self) -> str:
-        return gate_text(self.to_dict())
-
-    __repr__ = __str__
+    @property
+    def _presenter_module(self) -> str:
+        return "gate"

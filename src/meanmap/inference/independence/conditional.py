@@ -19,7 +19,7 @@ from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError
 from meanmap.inference.independence.conditions import own_means
 from meanmap.inference.independence.flips import Flips, product_views
-from meanmap.inference.independence.inputs import Paired
+from meanmap.inference.independence.inputs import DEPENDENCE, Paired
 from meanmap.inference.independence.regression import Regression
 from meanmap.inference.intervals import Interval, hsic_interval
 from meanmap.inference.results import TestResult
@@ -129,20 +129,20 @@ def run_conditional(
         " that it explains. Many conditions, or abrupt effects of them, need many rows."
     )
     return TestResult(
-        "hsic",
-        paired.labels[:2],
-        (count, count),
-        tuple(kernels),
-        statistic,
-        float(np.clip(unbiased / scale, 0, 1)) if scale > 0 else 0.0,
-        view[0] if view else scale_in_words(0),
-        options.method,
-        feature_method(options),
-        paired.structure.kind,
-        options.seed,
-        distinct([*paired.notes, *notes]),
+        wording=DEPENDENCE,
+        labels=paired.labels[:2],
+        sizes=(count, count),
+        kernel=tuple(kernels),
+        statistic=statistic,
+        effect=float(np.clip(unbiased / scale, 0, 1)) if scale > 0 else 0.0,
+        view=view[0] if view else scale_in_words(0),
+        method=options.method,
+        approximation=feature_method(options),
+        rows=paired.structure.kind,
+        seed=options.seed,
+        notes=distinct([*paired.notes, *notes]),
         null=null,
-        study=Conditioning(paired, (x, y), paired.structure.units, unbiased, options, workers),
+        question=Conditioning(paired, (x, y), paired.structure.units, unbiased, options, workers),
         view_kernel=None,
         given=conditions.label,
     )

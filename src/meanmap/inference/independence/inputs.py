@@ -11,6 +11,7 @@ from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError
 from meanmap.inference.estimator_inputs import check_paired
+from meanmap.inference.question import Wording
 from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.custom import Precomputed
 from meanmap.options import Options
@@ -28,6 +29,7 @@ from meanmap.rows.structure import (
 )
 
 LEAST_ROWS = 4
+DEPENDENCE = Wording("hsic", "HSIC", "dependent", "dependence")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError
 from meanmap.inference.estimator_inputs import check_paired
 from meanmap.inference.formulas import dhsic
-from meanmap.inference.independence.inputs import Paired
+from meanmap.inference.independence.inputs import DEPENDENCE, Paired
 from meanmap.inference.independence.joint_statistics import GramForm, LandmarkForm, Teams, stored_gram
 from meanmap.inference.intervals import Interval
 from meanmap.inference.results import TestResult
@@ -126,20 +126,20 @@ def run_joint(paired: Paired, kernels: Sequence[Kernel], search: bool, options: 
     words, view_kernels = view or (scale_in_words(0), kernels)
     seen = forms[view_kernels is not kernels](np.arange(len(shuffles.classes))[None])
     return TestResult(
-        "hsic",
-        paired.labels,
-        (count,) * len(variables),
-        kernels,
-        statistic,
-        _effect(statistic, kernels, variables),
-        words,
-        options.method,
-        "nystrom" if mapped else None,
-        paired.structure.kind,
-        options.seed,
-        distinct([*paired.notes, *notes]),
+        wording=DEPENDENCE,
+        labels=paired.labels,
+        sizes=(count,) * len(variables),
+        kernel=kernels,
+        statistic=statistic,
+        effect=_effect(statistic, kernels, variables),
+        view=words,
+        method=options.method,
+        approximation="nystrom" if mapped else None,
+        rows=paired.structure.kind,
+        seed=options.seed,
+        notes=distinct([*paired.notes, *notes]),
         null=null,
-        study=Joining(paired, max(float(seen[0]), 0) ** 0.5),
+        question=Joining(paired, max(float(seen[0]), 0) ** 0.5),
         view_kernel=view_kernels,
     )
 

@@ -9,7 +9,7 @@ from meanmap.engine.approximation import feature_map
 from meanmap.engine.blocks import block_work
 from meanmap.engine.features import FeatureMap
 from meanmap.errors import InputError
-from meanmap.inference.independence.inputs import Paired
+from meanmap.inference.independence.inputs import DEPENDENCE, Paired
 from meanmap.inference.independence.measure import Measured, measure_features, measure_full, within_strata
 from meanmap.inference.independence.pairing import Pairing
 from meanmap.inference.independence.statistics import BlockStatistic, Matchings
@@ -81,20 +81,20 @@ def run_pairing(
         null = _rank(measured, blocks, options) if permuting else _curve(study)
     words, view_kernels = view or (scale_in_words(0), kernels)
     return TestResult(
-        "hsic",
-        paired.labels,
-        (count,) * len(variables),
-        kernels,
-        measured.biased,
-        measured.effect,
-        words,
-        options.method,
-        None if study.features is None else feature_method(options),
-        paired.structure.kind,
-        options.seed,
-        distinct(notes),
+        wording=DEPENDENCE,
+        labels=paired.labels,
+        sizes=(count,) * len(variables),
+        kernel=kernels,
+        statistic=measured.biased,
+        effect=measured.effect,
+        view=words,
+        method=options.method,
+        approximation=None if study.features is None else feature_method(options),
+        rows=paired.structure.kind,
+        seed=options.seed,
+        notes=distinct(notes),
         null=null,
-        study=study,
+        question=study,
         view_kernel=view_kernels,
     )
 

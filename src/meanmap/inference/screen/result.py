@@ -12,9 +12,6 @@ from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Name, Sample
 from meanmap.inference.results import plain
 from meanmap.presentable import Presentable
-from meanmap.report.charts import Chart
-from meanmap.report.screen_text import screen_text
-from meanmap.report.summaries import Summary, summary_of_screen
 
 
 @dataclass(frozen=True)
@@ -70,15 +67,6 @@ class Screening(Presentable):
             plain({"test": "screen", **{name: getattr(self, name) for name in names}, "columns": columns})
         )
 
-    def _digest(self, *, whole: bool) -> Summary:
-        return summary_of_screen(self.to_dict())
-
-    def _charts(self, columns: int) -> list[Chart]:
-        from meanmap.report.display.others import screen_charts
-
-        return screen_charts(self, columns)
-
-    def __str__(self) -> str:
-        return screen_text(self.to_dict())
-
-    __repr__ = __str__
+    @property
+    def _presenter_module(self) -> str:
+        return "screen"

@@ -14,6 +14,7 @@ from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.threads import using_workers
 from meanmap.inference.intervals import Interval, mmd_interval
+from meanmap.inference.question import Wording
 from meanmap.inference.two_sample.columns import ColumnChange, column_changes
 from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.kernels.automatic import Automatic
@@ -37,6 +38,8 @@ class Comparison:
     features: FeatureMap | None
     options: Options
     workers: int
+
+    wording = Wording("mmd", "MMD²", "differ", "differences")
 
     def bins(self) -> Bins:
         return make_bins(self.pooled.owners, self.pooled.structure, self.options.stream("bins"))

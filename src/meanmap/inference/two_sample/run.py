@@ -83,20 +83,20 @@ def run_comparison(
         null = _curve(study)
     words, view_kernel = view or (scale_in_words(0), kernel)
     return TestResult(
-        "mmd",
-        pooled.labels,
-        pooled.sizes,
-        kernel,
-        statistic,
-        _effect(statistic, variance),
-        words,
-        options.method,
-        None if study.features is None else feature_method(options),
-        pooled.structure.kind,
-        options.seed,
-        distinct(notes),
+        wording=Comparison.wording,
+        labels=pooled.labels,
+        sizes=pooled.sizes,
+        kernel=kernel,
+        statistic=statistic,
+        effect=_effect(statistic, variance),
+        view=words,
+        method=options.method,
+        approximation=None if study.features is None else feature_method(options),
+        rows=pooled.structure.kind,
+        seed=options.seed,
+        notes=distinct(notes),
         null=null,
-        study=study,
+        question=study,
         view_kernel=view_kernel,
     )
 

@@ -15,6 +15,7 @@ from meanmap.report.display.evidence import column_ranking, null_chart
 from meanmap.report.display.functions import part_charts
 from meanmap.report.display.sides import Sides
 from meanmap.report.display.variables import drawable, rows_at
+from meanmap.report.presenters.test import TestPresenter
 from meanmap.report.summaries import Table
 from meanmap.rkhs.function import Function
 
@@ -26,8 +27,16 @@ _SHOWN_ROWS = 6000
 _GRID = 60
 
 
+class Presenter(TestPresenter):
+    def charts(self, columns: int) -> list[Chart]:
+        return difference_charts(self.result, columns)
+
+    def typical_rows(self) -> list[Table]:
+        return typical_rows(self.result)
+
+
 def difference_charts(result: TestResult, columns: int) -> list[Chart]:
-    study = cast(Comparison, result.study)
+    study = cast(Comparison, result.question)
     sides, chosen = _sides(result, study)
     witness = result.witness
     read = witness.kernel.reads(sides.rows)
@@ -88,7 +97,7 @@ def _scores(witness: Function, study: Comparison, sides: Sides, chosen: Ints) ->
 
 
 def typical_rows(result: TestResult) -> list[Table]:
-    study = result.study
+    study = result.question
     if not isinstance(study, Comparison):
         return []
     if result.verdict != "differ" or isinstance(result.kernel, Precomputed):

@@ -18,6 +18,7 @@ from meanmap.report.charts import MOST_SETS, Chart, Scatter, Sets, Variable
 from meanmap.report.display.evidence import column_ranking, null_chart
 from meanmap.report.display.functions import PAIRED_ROWS, pair_charts
 from meanmap.report.display.variables import drawable, own_variable, rows_at, shown_rows, some_rows
+from meanmap.report.presenters.test import TestPresenter
 from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator, outer
 from meanmap.views.geometry import at_rung
@@ -29,8 +30,13 @@ if TYPE_CHECKING:
 _GRID = 60
 
 
+class Presenter(TestPresenter):
+    def charts(self, columns: int) -> list[Chart]:
+        return dependence_charts(self.result)
+
+
 def dependence_charts(result: TestResult) -> list[Chart]:
-    study = result.study
+    study = result.question
     paired: Paired = getattr(study, "pairing", study).paired  # type: ignore[union-attr]
     rows = some_rows(len(paired), PAIRED_ROWS)
     tables = [table.take(rows).on_host() for table in paired.tables[: len(result.labels)]]

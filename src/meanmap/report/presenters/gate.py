@@ -1,30 +1,40 @@
-"""The charts of a gate, a screen and a sample size."""
+"""A gate's result."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
 from meanmap.data.pooling import pool
+from meanmap.inference.gate.checks import Check
+from meanmap.inference.gate.result import GateResult
 from meanmap.kernels.automatic import Automatic
-from meanmap.report.charts import Chart, Entry, PowerChart, Ranked, Scatter, Tone
+from meanmap.report.charts import Chart, Entry, Ranked, Tone
 from meanmap.report.display.evidence import RANKED, ranked_title
-from meanmap.report.display.functions import PAIRED_ROWS
 from meanmap.report.display.sides import Sides
-from meanmap.report.display.variables import drawable, own_variable, shown_rows, some_rows, variable_of
-from meanmap.report.gate_text import column_label, standing
-from meanmap.report.summaries import STANDINGS, Table
+from meanmap.report.display.variables import drawable
+from meanmap.report.gate_text import column_label, gate_text, standing
+from meanmap.report.presenters.base import BasePresenter
+from meanmap.report.summaries import STANDINGS, Summary, Table, summary_of_gate
 from meanmap.report.words import shortened
 from meanmap.rkhs.function import Function
 
-if TYPE_CHECKING:
-    from meanmap.inference.gate.checks import Check
-    from meanmap.inference.gate.result import GateResult
-    from meanmap.inference.power import SampleSize
-    from meanmap.inference.screen.result import Screening
-
 _REMARKS = {"missing values": " (missing)", "new categories": " (new)"}
+
+
+class Presenter(BasePresenter[GateResult]):
+    def text(self) -> str:
+        return gate_text(self.result.to_dict())
+
+    def summary(self, *, whole: bool) -> Summary:
+        return summary_of_gate(self.result.to_dict())
+
+    def charts(self, columns: int) -> list[Chart]:
+        return gate_charts(self.result, columns)
+
+    def typical_rows(self) -> list[Table]:
+        return gate_rows(self.result)
 
 
 def gate_charts(gate: GateResult, columns: int) -> list[Chart]:
@@ -77,40 +87,3 @@ def gate_rows(gate: GateResult) -> list[Table]:
     witness = Function(kernel, sides.rows, sides.contrast)
     leading = [name for check in gate.checks for name in check.columns]
     return sides.typical(sides.held_out(witness, sides.contrast), leading)
-
-
-def screen_charts(screening: Screening, columns: int) -> list[Chart]:
-    relations, found = list(screening.columns.values()), set(screening.discoveries)
-    ranking = Ranked(
-        ranked_title("Columns", len(relations)),
-        "effect, from 0 to 1",
-        tuple(
-            Entry(column_label(each.name), each.effect, "found" if each.name in found else "quiet")
-            for each in relations[:RANKED]
-        ),
-        {"found": "related", "quiet": "no firm evidence"},
-        caption=f"How strongly {screening.target} depends on each column.",
-    )
-    rows = some_rows(len(screening.table), PAIRED_ROWS)
-    table, outcome = screening.table.take(rows), screening.outcome.take(rows)
-    if not drawable(outcome):
-        return [ranking]
-    axes, target = set(drawable(table)), own_variable(outcome, 0)
-    leading = [j for j in map(table.position, screening.columns) if j in axes][: max(columns | 1, 3)]
-    caption = f"A dot is a row.{shown_rows(len(rows), len(screening.table))}"
-    variables = [variable_of(table, j) for j in leading]
-    return [
-        ranking,
-        *(Scatter(f"{target.label} against {x.label}", x, target, caption=caption) for x in variables),
-    ]
-
-
-def power_chart(plan: SampleSize) -> PowerChart:
-    rows = "rows a sample" if plan.test == "mmd" else "rows"
-    title = (
-        f"{plan.n:,} {rows} give {100 * plan.power:g}% power" if plan.n else "The pilot gives no sample size"
-    )
-    caption = f"The chance that the test rejects at α = {plan.alpha:g}. The band is the pilot's own noise."
-    return PowerChart(
-        title, rows, plan.sizes, plan.powers, plan.power, plan.n, plan.low, plan.high, caption=caption
-    )

@@ -1,0 +1,1 @@
+"""For each kind of result, its words, tables and charts."""
