@@ -57,6 +57,14 @@ def test_labels_of_rows_are_left_out(name, cells, expected, split):
         ("body_mass_g", np.arange(3000, 3000 + N)),
         ("price index", rng.permutation(10**4)[:N]),
         ("store_id", rng.integers(0, 6, N)),
+        ("store_id", rng.integers(0, 40, N)),
+        ("store_id", [f"S{i}" for i in rng.integers(0, 40, N)]),
+        ("NO", rng.gamma(4, 10, N).round()),
+        ("obs", rng.integers(0, 40, N)),
+        ("index", rng.normal(1000, 100, N).round()),
+        ("index", np.sort(rng.normal(100, 15, N).round())),
+        ("error_description", rng.choice(["the disk is full", "no route to host"], N)),
+        ("customer", rng.integers(0, 2, N)),
         ("humid", rng.integers(0, 100, N)),
         ("sales to date", rng.integers(30_000, 40_000, N)),
         ("state", [f"S{i}" for i in rng.integers(0, 50, N)]),
@@ -71,6 +79,39 @@ def test_measurements_and_categories_are_kept(name, cells, split):
 
 def test_a_counter_that_goes_on_from_an_earlier_export():
     assert role("instant", np.r_[5000:5200, 9000:9200]) == "a row counter"
+
+
+@pytest.mark.parametrize("spell", [int, "P{}".format])
+@pytest.mark.parametrize(
+    ("name", "first", "second", "expected"),
+    [
+        ("patient_id", range(30), range(30, 60), "an identifier"),
+        ("patient", range(6), range(6, 12), "an identifier"),
+        ("school_id", range(30), range(25, 55), "an identifier"),
+        ("donor_id", range(6), range(6), None),
+        ("store_id", range(100), range(10), None),
+        ("model_id", range(3), range(3, 6), None),
+    ],
+)
+def test_values_that_recur_identify_only_if_the_samples_do_not_share_them(
+    name, first, second, expected, spell
+):
+    columns = [[spell(value) for value in values] * 10 for values in (first, second)]
+    samples = [as_sample({name: cells, "noise": np.linspace(0, 1, len(cells))}) for cells in columns]
+    assert unfit_columns(samples).get(name) == expected
+
+
+@pytest.mark.parametrize(("name", "expected"), [("patient_id", "an identifier"), ("store_id", None)])
+def test_values_that_recur_in_a_single_table(name, expected):
+    assert unfit_columns([as_sample({name: np.arange(N) % 40, "a": np.arange(N) / 7})]).get(name) == expected
+
+
+def test_a_category_that_became_free_text_is_kept():
+    assert role("reason", ["it came late"] * 100 + [f"it broke after {i} days" for i in range(100)]) is None
+
+
+def test_a_measurement_that_moved_past_all_its_old_values_is_kept():
+    assert role("NO", np.r_[np.arange(200) % 40, 100 + np.arange(200) * 7 % 40]) is None
 
 
 def test_only_the_counter_among_many_rows():
@@ -90,7 +131,7 @@ def test_arrays_and_single_columns_lose_nothing():
     [
         ("hour.csv", "yr", {"instant", "dteday"}),
         ("penguins.csv", "species", set()),
-        ("penguins_raw.csv", "Species", {"Sample Number", "Individual ID", "Date Egg", "Comments"}),
+        ("penguins_raw.csv", "Species", {"Sample Number", "Individual ID", "Date Egg"}),
         ("DIA_trainingset_RDKit_descriptors.csv", "Label", {"SMILES"}),
     ],
 )

@@ -1,6 +1,6 @@
 """Columns that label rows and measure nothing, so that any two tables would differ in them.
 
-Leaving out a measurement hides a change, so a column is kept unless the evidence against it is strong.
+Leaving out a measurement hides a change, so a name only raises the question, and the values must answer it.
 """
 
 import re
@@ -11,14 +11,18 @@ import numpy as np
 
 from meanmap.data.sample import Name, Sample
 from meanmap.data.spellings import looks_like_dates
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, Ints
 
 COUNTER, IDENTIFIER, DATE, FREE_TEXT = "a row counter", "an identifier", "a date", "free text"
+Tally = tuple[Floats | Ints, Ints]
+"""The distinct values of a column in one sample, and how often each occurs."""
 
 _GLANCE = 32
 _WINDOWS, _WINDOW_ROWS = 16, 4096
 _FEW_LEVELS = 24
-"""So few values are categories, whatever the column is called."""
+"""So few values are categories, unless they name the subjects that were measured."""
+_MODEST_LEVELS, _MODEST_ROWS = 1000, 5
+"""Up to so many values, with at least so many rows each on average, have shares that can be compared."""
 _TIES = 12
 """A measurement that should show this many ties shows none less than once in 100,000 times."""
 
@@ -27,14 +31,19 @@ _COUNTER_NAME = re.compile(
     rf"{_INDEX_NAME.pattern}|idx|rowid|no|nr|obs|record|row"
     r"|(row|line|record|obs|observation|sample|serial|sequence|seq|case) ?(number|num|no|nr|index|idx|id)"
 )
+_SUBJECT = "(animal|customer|donor|mouse|participant|patient|person|respondent|session|subject|user)"
+_SUBJECT_NAME = re.compile(rf"(.* )?{_SUBJECT} ?(id|number|num|no|nr|key)|{_SUBJECT}")
+_FIXED_SET_NAME = re.compile(
+    r"\b(branch|category|channel|city|class|country|currency|department|location|merchant|plan|product|region"
+    r"|shop|site|state|status|store|supplier|type|vendor|warehouse|zone) (id|identifier)$"
+)
 _IDENTIFIER_NAME = re.compile(
-    r"(.* )?(id|uuid|guid|identifier)( \d+)?|id .*|(user|customer|patient|subject|order|item|session)id"
+    rf"(.* )?(id|uuid|guid|identifier)( \d+)?|id .*|(order|item|{_SUBJECT})id"
     r"|(.* )?(account|customer|invoice|order|patient|phone|subject|ticket) (number|num|no|nr|key)"
 )
 _DATE_NAME = re.compile(r"(.* )?(?<!to )(date|datetime|timestamp)( .*)?|(created|updated) at")
 _DATE_NUMBERS = ((25_000, 55_000), (19_000_101, 21_001_231), (6e8, 4e9), (6e11, 4e12))
 """Where dates lie as a spreadsheet's days, as YYYYMMDD, and as seconds or milliseconds since 1970."""
-_FREE_TEXT_NAME = re.compile(r"(.* )?(comment|description|note|remark)s?")
 _MEASURE_NAME = re.compile(
     r"\b(age|amount|cost|count|depth|dose|height|hour|hr|income|length|mass|minute|month|price|quantity"
     r"|salary|score|size|temp|temperature|value|week|weight|width|year|yr)s?\b"
@@ -44,7 +53,8 @@ _MEASURE_NAME = re.compile(
 def unfit_columns(samples: Sequence[Sample]) -> dict[Name, str]:
     """The columns that a comparison of `samples` must leave out, each with words that complete "it is ...".
 
-    The samples have the same columns in the same order. Arrays and single columns lose nothing.
+    The samples have the same columns in the same order. Arrays and single columns lose nothing. An identifier
+    may recur, as a patient's does. A modest set of values that the samples share, such as stores, is kept.
     """
     model = next((sample for sample in samples if sample.named), None)
     samples = [sample for sample in samples if len(sample)]
@@ -78,7 +88,12 @@ def is_saved_index(name: Name) -> bool:
 
 
 def _named_as_label(words: str) -> bool:
-    return bool(_COUNTER_NAME.fullmatch(words) or _IDENTIFIER_NAME.fullmatch(words))
+    return any(pattern.fullmatch(words) for pattern in (_COUNTER_NAME, _IDENTIFIER_NAME, _SUBJECT_NAME))
+
+
+def names_fixed_set(name: Name) -> bool:
+    """Whether the name is that of things which stay from one batch of rows to the next, such as stores."""
+    return bool(_FIXED_SET_NAME.search(_words(name)))
 
 
 @lru_cache(maxsize=4096)
@@ -118,11 +133,17 @@ def _number_role(words: str, parts: list[Floats], samples: Sequence[Sample], j: 
     pooled = np.concat(parts)
     if (pooled != np.floor(pooled)).any():
         return None
-    counts = [len(np.unique(part)) for part in parts]
+    tallies = [np.unique_counts(part) for part in parts]
+    counts = [len(tally.values) for tally in tallies]
     no_ties = sum(counts) == len(pooled)
-    if _named_as_label(words):
-        labels = (no_ties and max(counts) > 1) or len(np.unique(pooled)) > _FEW_LEVELS
-        return (COUNTER if _COUNTER_NAME.fullmatch(words) else IDENTIFIER) if labels else None
+    if _COUNTER_NAME.fullmatch(words):
+        long_enough = max(counts) > 1 if no_ties else len(np.unique(pooled)) > _FEW_LEVELS
+        # Joined tables repeat their indexes. Shuffled, they count only under a name that no one types.
+        repeats = _MODEST_ROWS if _INDEX_NAME.fullmatch(words) and words != "index" else 1
+        if long_enough and all(_counts_rows(part, repeats) for part in parts):
+            return COUNTER
+    if _IDENTIFIER_NAME.fullmatch(words) or _SUBJECT_NAME.fullmatch(words):
+        return IDENTIFIER if _identifies(words, tallies) else None
     if not no_ties or not len(pooled) or pooled.min() < 0 or _MEASURE_NAME.search(words):
         return None
     lows, highs = (np.array([sample.extremes[end][j] for sample in samples]) for end in (0, 1))
@@ -140,23 +161,65 @@ def _number_role(words: str, parts: list[Floats], samples: Sequence[Sample], j: 
     return COUNTER if gapless or low <= 1 + 8 * step else None
 
 
+def _counts_rows(values: Floats, most_repeats: int) -> bool:
+    """Whether whole numbers rise from row to row, or else lie evenly over their range and seldom repeat."""
+    if len(values) < 3 or (np.diff(values) > 0).mean() >= 0.9:
+        return True
+    distinct, repeats = np.unique_counts(values)
+    if len(distinct) < 3 or repeats.max() > most_repeats:
+        return False
+    places = (distinct - distinct[0]) / (distinct[-1] - distinct[0])
+    # Kolmogorov's distance from an even spread, which chance takes past 2/√n once in 1,500 times.
+    return bool(abs(places - np.linspace(0, 1, len(places))).max() < 2 / len(places) ** 0.5)
+
+
+def _identifies(words: str, tallies: Sequence[Tally]) -> bool:
+    """Whether a column with an identifier's name labels rows or clusters of them, and is no category."""
+    tallies = [tally for tally in tallies if len(tally[0])]
+    if not tallies or max(len(values) for values, _ in tallies) < 2:
+        return False
+    if all(repeats.max() == 1 for _, repeats in tallies):
+        return True
+    values, holders = np.unique_counts(np.concat([values for values, _ in tallies]))
+    rows = sum(int(repeats.sum()) for _, repeats in tallies)
+    few = len(values) <= _FEW_LEVELS
+    modest = rows / 2 if _FIXED_SET_NAME.search(words) else min(_MODEST_LEVELS, rows / _MODEST_ROWS)
+    if not few and len(values) > modest:
+        return True
+    if len(tallies) == 1:
+        if few:
+            return bool(_SUBJECT_NAME.fullmatch(words) and _IDENTIFIER_NAME.fullmatch(words))
+        return not _FIXED_SET_NAME.search(words)
+    shared = values[holders > 1]
+    # One sample is enough: stores that closed leave most values in the other sample alone.
+    if any(repeats[np.isin(own, shared)].sum() >= repeats.sum() / 2 for own, repeats in tallies):
+        return False
+    return not few or bool(_SUBJECT_NAME.fullmatch(words))
+
+
 def _text_role(words: str, parts: list[Floats], samples: Sequence[Sample], j: int) -> str | None:
+    found = [np.unique_counts(part) for part in parts]
     used = [
-        sample.levels[j][np.unique(part).astype(np.intp)] for sample, part in zip(samples, parts, strict=True)
+        sample.levels[j][codes.astype(np.intp)] for sample, (codes, _) in zip(samples, found, strict=True)
     ]
     shown = [str(level) for levels in used for level in levels[:: 1 + len(levels) // _GLANCE]]
     if not shown:
         return None
     if looks_like_dates(shown):
         return DATE
-    rows, most = sum(map(len, parts)), max(map(len, used))
+    most = max(map(len, used))
     # Within samples, since the same things may be listed in each.
-    variety = sum(map(len, used)) / rows
+    variety = sum(map(len, used)) / sum(map(len, parts))
     wordy = np.mean([len(text.split()) for text in shown]) >= 3
-    if wordy and most > 1 and (_FREE_TEXT_NAME.fullmatch(words) or (variety > 0.5 and most > _FEW_LEVELS)):
+    if not wordy and (_IDENTIFIER_NAME.fullmatch(words) or _SUBJECT_NAME.fullmatch(words)):
+        keys = [np.array([hash(level) for level in levels], np.int64) for levels in used]
+        tallies = [(own, repeats) for own, (_, repeats) in zip(keys, found, strict=True)]
+        return IDENTIFIER if _identifies(words, tallies) else None
+    # What is a category in one sample has changed, if it is free text in another.
+    if any(0 < len(own) * _MODEST_ROWS <= len(part) for own, part in zip(used, parts, strict=True)):
+        return None
+    if wordy and variety > 0.5 and most > _FEW_LEVELS:
         return FREE_TEXT
-    if _named_as_label(words) and (most > _FEW_LEVELS or (variety == 1 and most > 1)):
-        return IDENTIFIER
-    if variety >= 0.9 and most >= 10:
+    if (variety >= 0.9 and most >= 10) or (variety == 1 and most > 1 and _named_as_label(words)):
         return FREE_TEXT if wordy else IDENTIFIER
     return None
