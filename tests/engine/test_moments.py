@@ -17,8 +17,8 @@ ROUTES = {
     "interpolated": (Gaussian(), lambda rng: rng.normal(size=N)),
     "categories": (Delta(), lambda rng: rng.poisson(3, size=N)),
     "table": (Energy(), lambda rng: rng.poisson(1, size=(N, 2))),
-    "chain": (Laplace(), lambda rng: rng.normal(size=N)),
-    "polynomial chain": (Matern(), lambda rng: rng.normal(size=N)),
+    "semiseparable": (Laplace(), lambda rng: rng.normal(size=N)),
+    "polynomial semiseparable": (Matern(), lambda rng: rng.normal(size=N)),
     "distances on a line": (Energy(), lambda rng: rng.exponential(size=N)),
     "narrow": (Gaussian(0.05), lambda rng: rng.normal(size=(N, 2))),
     "heavy tails": (Energy(), lambda rng: rng.standard_t(1.5, size=(N, 3))),
@@ -50,12 +50,12 @@ def test_invariants_are_the_sums_of_the_whole_matrix(points):
     assert found.cubes == pytest.approx(np.vdot(a * a, a), abs=0.02 * unit)
 
 
-@pytest.mark.parametrize("route", ["tiles", "features", "interpolated", "table", "chain"])
+@pytest.mark.parametrize("route", ["tiles", "features", "interpolated", "table", "semiseparable"])
 def test_leading_eigenvalues(route):
     kernel, draw = ROUTES[route]
     points = points_of(kernel, draw(np.random.default_rng(0)))
     expected = np.linalg.eigvalsh(textbook.centred(gram(points)))[::-1][:5]
-    tolerance = 0.005 if route in ("tiles", "chain") else 1e-8
+    tolerance = 0.005 if route in ("tiles", "semiseparable") else 1e-8
     assert leading_eigenvalues(points)[:5] == pytest.approx(expected, rel=tolerance)
 
 

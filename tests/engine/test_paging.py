@@ -255,7 +255,7 @@ def test_no_task_holds_a_whole_sample(monkeypatch, test, approximation):
 
 def test_no_task_is_sent_more_than_a_third_of_the_stripes():
     pairs = [(i, j) for i in range(20) for j in range(i, 20)]
-    found = dict(cluster.run_bands(lambda parts, pair: len(parts[0]), [range(20)], pairs, 1.0))
+    found = dict(cluster.run_bands(lambda parts, pair: (pair, len(parts)), range(20), pairs, 1.0))
     assert sorted(found) == pairs
     assert max(found.values()) <= 20 / 3
 

@@ -25,7 +25,7 @@ FACTORS = [
     "few rows, energy",
     "words",
 ]
-CHAINS = ["laplace line", "manhattan line", "matern 3/2", "matern 5/2", "energy line", "many levels"]
+SEMISEPARABLE = ["laplace line", "manhattan line", "matern 3/2", "matern 5/2", "energy line", "many levels"]
 
 
 def points_for(name, seed=0, n=N, use=Use(contrast=True)):  # noqa: B008
@@ -67,10 +67,10 @@ def shortcuts_only(monkeypatch):
     ]:
         monkeypatch.setattr(module, name, lambda *arguments: pytest.fail("no shortcut was taken"))
     for module in (lowrank, sweeps):
-        monkeypatch.setattr(module, "chunks", lambda count, width: tiles.stripes(count, 70))
+        monkeypatch.setattr(module, "chunks", lambda count, width, start=0: tiles.stripes(count, 70, start))
     monkeypatch.setattr(lowrank, "_CHUNK_CELLS", 1)
     monkeypatch.setattr(sums, "SHORTCUT_WORK", 0)
-    for work in ("factor_work", "chain_work"):
+    for work in ("factor_work", "sweep_work"):
         monkeypatch.setattr(sums, work, lambda *arguments: 0)
 
 
@@ -84,11 +84,15 @@ def check_bin_sums(points, powers, tolerance=1e-12):
     n, gram = len(points), points.gram(points).astype(float)
     edges = np.sort(np.r_[0, 0, n, n, 40, 40, np.random.default_rng(0).integers(n, size=20)])
     members = (edges[:-1, None] <= np.arange(n)) & (np.arange(n) < edges[1:, None])
-    result = bin_sums(points, edges, powers)
+    weights = np.random.default_rng(1).exponential(size=n).round(1)
+    result, weighted = bin_sums(points, edges, powers), bin_sums(points, edges, powers, weights)
     for power in range(powers):
         own = gram.diagonal() ** 2**power
         assert_close(result.between[power], members @ (gram**2**power - np.diag(own)) @ members.T, tolerance)
         assert_close(result.diagonal[power], members @ own, tolerance)
+        hollow = np.outer(weights, weights) * (gram**2**power - np.diag(own))
+        assert_close(weighted.between[power], members @ hollow @ members.T, tolerance)
+        assert_close(weighted.diagonal[power], members @ (own * weights**2), tolerance)
 
 
 def check_block_sums(k, l, g, powers, tolerance=1e-11):
@@ -143,7 +147,7 @@ def test_tiles_in_float32():
 
 
 @pytest.mark.usefixtures("shortcuts_only")
-@pytest.mark.parametrize("name", FACTORS + CHAINS)
+@pytest.mark.parametrize("name", FACTORS + SEMISEPARABLE)
 def test_shortcuts_for_one_kernel(name):
     ladders = ("gaussian line", "delta", "few rows", "laplace line", "many levels")
     check_bin_sums(points_for(name), 4 if name in ladders else 1)
@@ -164,9 +168,9 @@ def test_factors_give_block_sums(name):
 
 
 @pytest.mark.usefixtures("shortcuts_only")
-@pytest.mark.parametrize("first", CHAINS)
+@pytest.mark.parametrize("first", SEMISEPARABLE)
 @pytest.mark.parametrize("second", ["energy line", "matern 5/2", "many levels", "gaussian line", "linear"])
-def test_chains_give_whole_sums(first, second):
+def test_sweeps_give_whole_sums(first, second):
     k, l = points_for(first), points_for(second, seed=1)
     check_block_sums(k, l, 0, 1)
     check_block_sums(l, k, 0, 1)
@@ -190,7 +194,7 @@ def test_a_kernel_too_narrow_or_too_flat_has_no_shortcut():
     assert Laplace(1e12).points(line).semiseparable() is None
 
 
-@pytest.mark.parametrize("name", FACTORS + CHAINS)
+@pytest.mark.parametrize("name", FACTORS + SEMISEPARABLE)
 def test_the_reported_work_of_a_shortcut_grows_about_linearly(name):
     small, large = (points_for(name, n=n) for n in (20_000, 80_000))
     assert pass_work(large) < min(5 * pass_work(small), tiled_work(large) / 10)

@@ -9,7 +9,6 @@ from meanmap.data.convert import as_sample
 from meanmap.engine import tiles
 from meanmap.engine.approximation import feature_map
 from meanmap.errors import InputError, InputTypeError
-from meanmap.inference import estimator_inputs
 from meanmap.kernels import (
     Automatic,
     Delta,
@@ -282,6 +281,6 @@ def test_features_are_never_stored(estimate):
 def test_auto_moves_to_features_only_for_long_jobs(estimate, monkeypatch):
     x, y = np.random.default_rng(11).normal(size=(2, 200, 5))
     assert estimate(x, y, approximation="auto", rank=8) == estimate(x, y)
-    monkeypatch.setattr(estimator_inputs, "FULL_WORK", 1e3)
+    monkeypatch.setattr("meanmap.engine.approximation.FULL_WORK", 1e3)
     assert estimate(x, y, approximation="auto", rank=8) == estimate(x, y, approximation="nystrom", rank=8)
     assert estimate(x, y, approximation="auto", rank=8) != estimate(x, y)

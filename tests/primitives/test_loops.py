@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from meanmap.primitives import compiled, loops
-from meanmap.primitives.loops import cell_sums, compiled_loops, decay, differences, root, run_sums, sweep
+from meanmap.primitives.loops import cell_sums, compiled_loops, decay, differences, root, sweep
 
 precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -58,20 +58,18 @@ def test_sums_over_runs_are_the_same_to_the_bit_with_and_without_numba(dtype, se
     tile = (rng.random(shape) ** 8).astype(dtype)
     cuts = [np.arange(7, side, 7) if seed % 3 == 1 else rng.integers(side + 1, size=seed) for side in shape]
     down, across = (np.sort(np.r_[0, cut, side]) for cut, side in zip(cuts, shape, strict=True))
-    fast, rows = cell_sums(tile.copy(), down, across, 5), run_sums(tile.copy(), down, 5)
+    left, right = (rng.exponential(size=side) if seed % 2 else np.ones(side) for side in shape)
+    weights = (left, right) if seed % 2 else ()
+    fast = cell_sums(tile.copy(), down, across, 5, *weights)
     with monkeypatch.context() as patch:
         patch.delitem(sys.modules, compiled.__name__)
         patch.setattr(loops, "_seconds_lost", 0.0)
         patch.delattr(compiled, "cell_sums")
-        patch.delattr(compiled, "run_sums")
-        np.testing.assert_array_equal(run_sums(tile.copy(), down, 5), rows)
-        np.testing.assert_array_equal(cell_sums(tile.copy(), down, across, 5), fast)
+        np.testing.assert_array_equal(cell_sums(tile.copy(), down, across, 5, *weights), fast)
     for power, result in enumerate(fast):
-        raised = tile.astype(float) ** 2**power
+        raised = np.outer(left, right) * tile.astype(float) ** 2**power
         expected = [[raised[a:b, c:d].sum() for c, d in pairwise(across)] for a, b in pairwise(down)]
         np.testing.assert_allclose(result, expected, rtol=50 * np.finfo(dtype).eps, atol=1e-30)
-        expected = [raised[a:b].sum(0) for a, b in pairwise(down)]
-        np.testing.assert_allclose(rows[power], expected, rtol=50 * np.finfo(dtype).eps, atol=1e-30)
 
 
 def test_small_jobs_load_numba_only_when_it_has_become_worth_it():

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 from meanmap import embed
 from meanmap.errors import MeanmapError
 from meanmap.kernels import Automatic, Delta, Gaussian, Linear
-from meanmap.rkhs import lowrank
 from tests.kernels.catalogue import CASES, take
 from tests.shared import reference_cases, reference_kernel, reference_sample
 
@@ -151,7 +150,7 @@ def test_low_rank_distances_are_near_the_exact_one(approximation, rank, error):
 def test_auto_approximates_only_what_is_costly(monkeypatch):
     x = CASES["gaussian"].rows(400)
     assert len(embed(x, approximation="auto", rank=10).weights) == 400
-    monkeypatch.setattr(lowrank, "FULL_WORK", 1e3)
+    monkeypatch.setattr("meanmap.engine.approximation.FULL_WORK", 1e3)
     assert len(embed(x, approximation="auto", rank=10).weights) == 10
     assert len(embed(x, Linear(), approximation="auto", rank=10).weights) == 400
 

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meanmap.engine.costs import PRODUCT_COST, SHORTCUT_WORK
 from meanmap.engine.joint import JointSums, joint_sums, joint_work, levels
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
-from meanmap.engine.tiles import SHORTCUT_WORK, aligned_stripes, model_of, run_pairs, side_for, triangle
+from meanmap.engine.tiles import Stripe, aligned_stripes, model_of, side_for, sum_tiles
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor
-from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy, widen
+from meanmap.primitives.arrays import Array, Floats, Ints, Terms, is_tensor, like, namespace, to_numpy, widen
 from meanmap.primitives.loops import inner, minus, square
 
-_BLOCK_PRODUCT_COST = 1 / 28
-"""The work of one multiply-add in a matrix product."""
+_MOVING, _MIXED, _FIXED, _ROWS, _SQUARES = range(5)
+_BOTH = slice(None)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def block_sums(k: Points, l: Points, blocks: Ints, powers: int = 1) -> BlockSums
 
 
 def _tiled_work(k: Points, l: Points, blocks: int, powers: int) -> float:
-    return len(k) ** 2 / 2 * (k.cost + l.cost + powers * (2 + blocks**2 * _BLOCK_PRODUCT_COST))
+    return len(k) ** 2 / 2 * (k.cost + l.cost + powers * (2 + blocks**2 * PRODUCT_COST / 2))
 
 
 def _plan(k: Points, l: Points, blocks: int, powers: int) -> tuple[float, list[list[Factor]]]:
@@ -103,15 +104,20 @@ def _factored(factors: list[list[Factor]], count: int, blocks: Ints) -> BlockSum
 def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
     g, model = len(blocks), model_of(k, l)
     cut = aligned_stripes(len(k), blocks, side_for(len(k), model))
-    counts = [len(rows) for rows in cut.moving + cut.fixed]
-    members = [rows.ravel() for rows in cut.moving + cut.fixed]
-    parts = [[points[rows] for rows in members] for points in (k, l)]
+    parts = [
+        Stripe(rows.ravel(), [k[rows.ravel()], l[rows.ravel()]], (len(rows), moves))
+        for members, moves in ((cut.moving, True), (cut.fixed, False))
+        for rows in members
+    ]
     lower = [levels(points, powers) for points in (k, l)]
 
-    def sum_tile(parts: list[list[Points]], pair: tuple[int, int]) -> tuple[Floats, Floats, Floats, Floats]:
-        i, j = pair
-        tiles = [_by_block(like(part[i].gram(part[j]), model), counts[i], counts[j]) for part in parts]
-        sums = []
+    def terms(a: Stripe, b: Stripe) -> Terms:
+        (a_blocks, a_moves), (b_blocks, b_moves), times = a.extra, b.extra, 1 if a is b else 2
+        tiles = [
+            _by_block(like(p.gram(q), model), a_blocks, b_blocks)
+            for p, q in zip(a.kernels, b.kernels, strict=True)
+        ]
+        found: Terms = []
         for power in range(powers):
             tiles = [square(tile) for tile in tiles] if power else tiles
             last = power == powers - 1
@@ -119,25 +125,20 @@ def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
                 minus(tile, level[power]) if last else tile - level[power]
                 for tile, level in zip(tiles, lower, strict=True)
             ]
-            sums.append(_tile_sums(*lowered))
-        products, down, across, squares = (np.stack(each) for each in zip(*sums, strict=True))
-        return products, down.swapaxes(0, 1), across.swapaxes(0, 1), squares.T
+            products, down, across, squared = _tile_sums(*lowered)
+            if b_moves:  # the other triangle is added at the end
+                found.append(((_MOVING, power), products / 2 if a is b else products))
+            elif a_moves:
+                found.append(((_MIXED, power), products))
+            else:
+                found.append(((_FIXED, power), times * products[0, 0]))
+            found += [((_ROWS, _BOTH, power, a.rows), down), ((_SQUARES, _BOTH, power), times * squared)]
+            found += [] if a is b else [((_ROWS, _BOTH, power, b.rows), across)]
+        return found
 
-    moving, mixed, fixed = np.zeros((powers, g * g, g * g)), np.zeros((powers, g, g)), np.zeros(powers)
-    rows, squares = np.zeros((2, powers, len(k))), np.zeros((2, powers))
-    pairs = triangle(len(members))
-    results = run_pairs(sum_tile, parts, pairs, _tiled_work(k, l, g, powers), model)
-    for (i, j), (products, down, across, squared) in results:
-        rows[:, :, members[i]] += down
-        if i < j:
-            rows[:, :, members[j]] += across
-        squares += squared * (2 if i < j else 1)
-        if j < len(cut.moving):
-            moving += products if i < j else products / 2
-        elif i < len(cut.moving):
-            mixed += products
-        else:
-            fixed += products[:, 0, 0] * (2 if i < j else 1)
+    shapes = (powers, g * g, g * g), (powers, g, g), (powers,), (2, powers, len(k)), (2, powers)
+    zeros = [np.zeros(shape) for shape in shapes]
+    moving, mixed, fixed, rows, squares = sum_tiles(terms, parts, zeros, _tiled_work(k, l, g, powers), model)
     moving += moving.reshape(powers, g, g, g, g).transpose(0, 2, 1, 4, 3).reshape(moving.shape)
     own = [to_numpy(widen(points.diagonal())) for points in (k, l)]
     diagonal = np.array(

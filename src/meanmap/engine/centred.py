@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from meanmap.data.summaries import evenly
+from meanmap.engine.costs import PRODUCT_COST
 from meanmap.engine.lowrank import chunks, factor_work
 from meanmap.engine.sums import tiled_work
 from meanmap.engine.sweeps import Sorted
 from meanmap.engine.threads import run
-from meanmap.engine.tiles import model_of, run_tiles, side_for, stripes, triangle
+from meanmap.engine.tiles import Stripe, model_of, side_for, stripes_of, sum_tiles
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor, Semiseparable
-from meanmap.primitives.arrays import Array, Floats, Ints, like, to_numpy, widen
+from meanmap.primitives.arrays import Array, Floats, Ints, Terms, like, to_numpy, widen
+from meanmap.primitives.loops import hollow, line_sums
 
 TILED_ROWS = 1024
 """Up to here tiles are cheap, and they cancel fewer digits than a shortcut does."""
@@ -82,7 +84,7 @@ class _ShiftedFactor(Factor):
 
     @property
     def cost(self) -> float:
-        return self.inner.cost + self.inner.width * (4 + self.inner.rank / 14)
+        return self.inner.cost + self.inner.width * (4 + self.inner.rank * PRODUCT_COST)
 
     @cached_property
     def spectrum(self) -> tuple[Floats | None, Floats]:
@@ -112,33 +114,24 @@ def row_sums(points: Points, weights: Floats, *, squares: bool = False) -> Float
     shifted = points if isinstance(points, ShiftedPoints) else ShiftedPoints(points, np.zeros(len(points)))
     if factor := thin_factor(shifted):
         return _factored_row_sums(factor, weights, squares)
-    if len(points) > TILED_ROWS and (chain := shifted.points.semiseparable()):
-        return _chained_row_sums(chain, shifted.shifts, weights)[: 1 + squares]
-    model = model_of(points)
-    cuts = stripes(len(points), side_for(len(points), model))
-    parts = [points[cut] for cut in cuts]
-
-    def sum_tile(pair: tuple[int, int]) -> tuple[list[Floats], list[Floats]]:
-        i, j = pair
-        tile = parts[i].gram(parts[j])
-        if i == j:
-            each = np.arange(len(tile))
-            tile[each, each] = 0
-        down, across = [tile @ like(weights[cuts[j]], tile)], [like(weights[cuts[i]], tile) @ tile]
-        if squares:
-            tile *= tile
-            down.append(tile @ like(np.ones(tile.shape[1]), tile))
-            across.append(like(np.ones(len(tile)), tile) @ tile)
-        return list(map(to_numpy, down)), list(map(to_numpy, across))
-
-    sums = np.zeros((1 + squares, len(points)))
-    pairs = triangle(len(cuts))
-    results = run_tiles(sum_tile, pairs, tiled_work(points, 2), model)
-    for (i, j), (down, across) in zip(pairs, results, strict=True):
-        sums[:, cuts[i]] += down
-        if i < j:
-            sums[:, cuts[j]] += across
+    if len(points) > TILED_ROWS and (form := shifted.points.semiseparable()):
+        return _swept_row_sums(form, shifted.shifts, weights)[: 1 + squares]
+    model, sums = model_of(points), np.zeros((1 + squares, len(points)))
+    parts = stripes_of([points], side_for(len(points), model), weights.__getitem__)
+    sum_tiles(partial(_row_terms, squares), parts, sums, tiled_work(points, 2), model)
     return sums
+
+
+def _row_terms(squares: bool, a: Stripe, b: Stripe) -> Terms:
+    tile = a.kernels[0].gram(b.kernels[0])
+    tile = hollow(tile) if a is b else tile
+    terms: Terms = [((0, a.rows), tile @ like(b.extra, tile))]
+    terms += [] if a is b else [((0, b.rows), like(a.extra, tile) @ tile)]
+    if squares:
+        tile *= tile
+        terms += [((1, a.rows), line_sums(tile, 1))]
+        terms += [] if a is b else [((1, b.rows), line_sums(tile, 0))]
+    return [(place, to_numpy(value)) for place, value in terms]
 
 
 def _factored_row_sums(factor: Factor, weights: Floats, squares: bool) -> Floats:
@@ -163,10 +156,10 @@ def _factored_row_sums(factor: Factor, weights: Floats, squares: bool) -> Floats
     return np.concat(list(run(spread, cuts, work, loops=False)), axis=1)
 
 
-def _chained_row_sums(chain: Semiseparable, shifts: Floats, weights: Floats) -> Floats:
-    n, own, ones = len(shifts), chain.polynomial[0] - 2 * shifts, np.ones(len(shifts))
-    weighted, plain, shifted = Sorted(chain).apply(np.column_stack([weights, ones, shifts])).T
-    terms = Sorted(chain.squared()).apply(ones[:, None])[:, 0] + n * shifts**2 + shifts @ shifts
+def _swept_row_sums(form: Semiseparable, shifts: Floats, weights: Floats) -> Floats:
+    n, own, ones = len(shifts), form.polynomial[0] - 2 * shifts, np.ones(len(shifts))
+    weighted, plain, shifted = Sorted(form).apply(np.column_stack([weights, ones, shifts])).T
+    terms = Sorted(form.squared()).apply(ones[:, None])[:, 0] + n * shifts**2 + shifts @ shifts
     rest = terms - 2 * shifted - 2 * shifts * (plain - shifts.sum()) - own**2
     weighted = weighted - shifts * weights.sum() - shifts @ weights - own * weights
     return np.array([weighted, rest * (rest > _CANCELLED * terms)])

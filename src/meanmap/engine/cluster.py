@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, TypeAlias
 
 from meanmap.data.chunks.sample import computed, is_dask
@@ -95,18 +95,17 @@ def run_waves(
 
 
 def run_bands(
-    step: Callable[[Any, Pair], Result], parts: Sequence[Sequence[Any]], pairs: Sequence[Pair], work: float
-) -> Iterator[tuple[Pair, Result]]:
-    """Each pair and its `step(parts, pair)`. A task is sent just those stripes of `parts` that it needs."""
-    side = max(1, min(_BAND_STRIPES, len(parts[0]) // 6, round((_TASK_WORK * len(pairs) / work) ** 0.5)))
+    step: Callable[[Any, Pair], Result], parts: Sequence[Any], pairs: Sequence[Pair], work: float
+) -> Iterator[Result]:
+    """`step(parts, pair)` of each pair, in any order. A task is sent just the stripes that it needs."""
+    side = max(1, min(_BAND_STRIPES, len(parts) // 6, round((_TASK_WORK * len(pairs) / work) ** 0.5)))
 
     def bands(pair: Pair) -> Pair:
         return pair[0] // side, pair[1] // side
 
     def sent(own: list[Pair]) -> Any:
-        needed = [{i: stripes[i] for pair in own for i in pair} for stripes in parts]
+        needed = {i: parts[i] for pair in own for i in pair}
         return task(partial(run_on_worker, partial(step, needed), own, work))
 
     groups = [list(own) for _, own in groupby(sorted(pairs, key=bands), bands)]
-    for own, results in zip(groups, run_waves(lambda wave: [*map(sent, wave)], groups, 8), strict=True):
-        yield from zip(own, results, strict=True)
+    return chain.from_iterable(run_waves(lambda wave: [*map(sent, wave)], groups, 8))

@@ -16,8 +16,6 @@ from meanmap.engine.tiles import stripes
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.primitives.arrays import Floats, to_numpy
 
-APPROXIMATIONS = (None, "auto", "nystrom", "fourier")
-MOST_RANK = 8192
 _TILE_ROWS = 1024
 
 

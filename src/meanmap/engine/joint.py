@@ -7,17 +7,16 @@ from functools import partial
 
 import numpy as np
 
+from meanmap.engine.costs import SHORTCUT_WORK
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
-from meanmap.engine.sweeps import Sorted, chain_work, pair_work, product_of_chains, product_with_factor
-from meanmap.engine.tiles import SHORTCUT_WORK, model_of, run_pairs, side_for, stripes, sum_tiles, triangle
+from meanmap.engine.sweeps import Sorted, pair_work, product_of_sorted, product_with_factor, sweep_work
+from meanmap.engine.tiles import Stripe, model_of, side_for, stripes_of, sum_tiles
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor, Semiseparable
 from meanmap.primitives.arrays import (
     Array,
     Floats,
     Terms,
-    add_terms,
-    is_tensor,
     like,
     namespace,
     to_numpy,
@@ -80,13 +79,13 @@ def _plan(kernels: Sequence[Points]) -> tuple[float, Callable[[], JointSums]]:
         whole = [factor for factor in factors if factor]
         plans.append((crossed_work(whole, count), partial(_factored, whole, count)))
     if len(kernels) == 2:
-        chains = [points.semiseparable() for points in kernels]
-        if chains[0] and chains[1]:
-            plans.append((pair_work(chains[0]), partial(_chained, chains[0], chains[1])))
+        forms = [points.semiseparable() for points in kernels]
+        if forms[0] and forms[1]:
+            plans.append((pair_work(forms[0]), partial(_swept, forms[0], forms[1])))
         for place in (0, 1):
-            if (chain := chains[place]) and (factor := factors[1 - place]):
-                work = chain_work(chain, factor.rank) + 2 * crossed_work([factor], count)
-                plans.append((work, partial(_mixed, chain, factor, place)))
+            if (form := forms[place]) and (factor := factors[1 - place]):
+                work = sweep_work(form, factor.rank) + 2 * crossed_work([factor], count)
+                plans.append((work, partial(_mixed, form, factor, place)))
     return min(plans, key=lambda plan: plan[0])
 
 
@@ -101,34 +100,30 @@ def levels(points: Points, powers: int = 1) -> list[float]:
 
 def _tiled(kernels: Sequence[Points], shifts: Floats | None = None) -> JointSums:
     model, count = model_of(*kernels), len(kernels[0])
-    xp, cuts = namespace(model), stripes(count, side_for(count, model))
     # Lowering keeps the digits that centring would cancel, but it would change a product of three.
-    lower = [levels(points)[0] if len(kernels) == 2 else 0.0 for points in kernels]
+    xp, lower = namespace(model), [levels(points)[0] if len(kernels) == 2 else 0.0 for points in kernels]
 
-    def tile_of(v: int, part: list[Points], i: int, j: int) -> Array:
-        tile = like(part[i].gram(part[j]), model)
-        if shifts is None:
+    def tile_of(v: int, a: Stripe, b: Stripe) -> Array:
+        tile = like(a.kernels[v].gram(b.kernels[v]), model)
+        if a.extra is None:
             return minus(tile, lower[v])
-        tile = minus(minus(tile, like(shifts[v, cuts[i], None], tile)), like(shifts[v, cuts[j]], tile))
-        return hollow(tile) if i == j else tile
+        tile = minus(minus(tile, like(a.extra[v, :, None], tile)), like(b.extra[v], tile))
+        return hollow(tile) if a is b else tile
 
-    def terms(parts: list[list[Points]], pair: tuple[int, int]) -> Terms:
-        (i, j), times = pair, 1 + (pair[0] < pair[1])
-        tiles = [tile_of(v, part, i, j) for v, part in enumerate(parts)]
+    def terms(a: Stripe, b: Stripe) -> Terms:
+        tiles, times = [tile_of(v, a, b) for v in range(len(lower))], 1 if a is b else 2
         found: Terms = [((0, -1), times * inner(math.prod(tiles[2:], start=tiles[1]), tiles[0]))]
         for v, tile in enumerate(tiles):
-            found += [((v, -2), times * inner(tile, tile)), ((v, cuts[i]), line_sums(tile, 1))]
-            found += [((v, cuts[j]), line_sums(tile, 0))] if i < j else []
+            found += [((v, -2), times * inner(tile, tile)), ((v, a.rows), line_sums(tile, 1))]
+            found += [] if a is b else [((v, b.rows), line_sums(tile, 0))]
         return [(place, widen(value)) for place, value in found]
 
+    parts = stripes_of(
+        kernels, side_for(count, model), None if shifts is None else lambda cut: shifts[:, cut]
+    )
     # A line for each kernel: its row sums, its squared norm, and in the first line the product.
-    parts, shape = [[points[cut] for cut in cuts] for points in kernels], (len(kernels), count + 2)
-    work = tiled_joint_work(kernels)
-    if is_tensor(model):
-        sums = sum_tiles(terms, parts, triangle(len(cuts)), shape, rows=count, work=work, model=model)
-    else:
-        found = run_pairs(terms, parts, triangle(len(cuts)), work, model)
-        sums = add_terms(np.zeros(shape), (own for _, own in found))
+    zeros = like(np.zeros((len(kernels), count + 2)), widen(model))
+    sums = sum_tiles(terms, parts, zeros, tiled_joint_work(kernels), model)
     own = [widen(like(points.diagonal(), model)) - c for points, c in zip(kernels, lower, strict=True)]
     return JointSums(sums[0, -1], sums[:, :-2], xp.stack(own) * (shifts is None), sums[:, -2])
 
@@ -141,15 +136,15 @@ def _factored(factors: Sequence[Factor], count: int) -> JointSums:
     )
 
 
-def _chained(k: Semiseparable, l: Semiseparable) -> JointSums:
+def _swept(k: Semiseparable, l: Semiseparable) -> JointSums:
     lines = Sorted(k), Sorted(l)
-    return _assembled(product_of_chains(*lines), [line.margins() for line in lines])
+    return _assembled(product_of_sorted(*lines), [line.margins() for line in lines])
 
 
-def _mixed(chain: Semiseparable, factor: Factor, place: int) -> JointSums:
-    """For a chain at this `place` among the two kernels."""
-    line, other = Sorted(chain), Centred.of(factor, len(chain.positions), lowered=True)
-    sums = crossed([other], len(chain.positions), NO_BLOCKS)
+def _mixed(form: Semiseparable, factor: Factor, place: int) -> JointSums:
+    """For a semiseparable kernel at this `place` among the two kernels."""
+    line, other = Sorted(form), Centred.of(factor, len(form.positions), lowered=True)
+    sums = crossed([other], len(form.positions), NO_BLOCKS)
     margins = [(sums.rows[0], sums.diagonal[0], float(sums.squares[0]))]
     margins.insert(place, line.margins())
     return _assembled(product_with_factor(line, other), margins)

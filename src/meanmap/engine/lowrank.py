@@ -6,35 +6,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meanmap.engine.costs import PRODUCT_COST
 from meanmap.engine.threads import run
 from meanmap.engine.tiles import aligned_stripes, run_totals, runs_within, stripes
 from meanmap.kernels.shortcuts import Factor
 from meanmap.primitives.arrays import Floats, Ints
 
 _CHUNK_CELLS = 2**18
-_PRODUCT_COST = 1 / 14
-"""The work of one multiply-add in a matrix product in float64."""
 _START_WORK = 1e6
 MOST_CROSS_CELLS = 2**24
 """The largest table of products between features that one task may hold."""
 
 
-def chunks(count: int, width: int) -> list[slice]:
-    return stripes(count, max(256, _CHUNK_CELLS // max(width, 1)))
+def chunks(count: int, width: int, start: int = 0) -> list[slice]:
+    return stripes(count, max(256, _CHUNK_CELLS // max(width, 1)), start)
 
 
 def factor_work(factor: Factor, count: int, columns: int = 1) -> float:
     """The work of reading `count` rows of a factor, and multiplying them by so many `columns`."""
-    return _START_WORK + factor.setup + count * (factor.cost + factor.width * columns * _PRODUCT_COST)
+    return _START_WORK + factor.setup + count * (factor.cost + factor.width * columns * PRODUCT_COST)
 
 
-def basis_sums(factor: Factor, edges: Ints) -> Floats:
+def basis_sums(factor: Factor, edges: Ints, weights: Floats | None = None) -> Floats:
     """(bins, width): the basis summed over the rows between `edges`."""
     cuts = chunks(int(edges[-1]), factor.width)
 
     def sum_chunk(cut: slice) -> tuple[slice, Floats]:
         bins, inner = runs_within(edges, cut)
-        return bins, run_totals(factor.basis(cut).T, inner).T
+        basis = factor.basis(cut).T
+        return bins, run_totals(basis if weights is None else basis * weights[cut], inner).T
 
     totals = np.zeros((len(edges) - 1, factor.width))
     for bins, sums in run(sum_chunk, cuts, factor_work(factor, int(edges[-1])), loops=False):
@@ -42,9 +42,9 @@ def basis_sums(factor: Factor, edges: Ints) -> Floats:
     return totals
 
 
-def factor_bins(factor: Factor, edges: Ints) -> Floats:
+def factor_bins(factor: Factor, edges: Ints, weights: Floats | None) -> Floats:
     """The sums of the kernel between bins, with the diagonal."""
-    sums = factor.mix(basis_sums(factor, edges))
+    sums = factor.mix(basis_sums(factor, edges, weights))
     between = sums * factor.spectrum[1] @ sums.T
     return np.asarray((between + between.T) / 2)
 
@@ -56,7 +56,7 @@ def factor_apply(factor: Factor, weights: Floats, rows: slice) -> Floats:
     sums = sum(run(lambda cut: weights[cut].T @ factor.basis(cut), cuts, work, loops=False))
     coefficients = factor.weigh(np.asarray(sums)).T
     count = rows.stop - rows.start
-    cuts = [slice(rows.start + cut.start, rows.start + cut.stop) for cut in chunks(count, factor.width)]
+    cuts = chunks(count, factor.width, rows.start)
     work = factor_work(factor, count, weights.shape[1])
     return np.concat(list(run(lambda cut: factor.basis(cut) @ coefficients, cuts, work, loops=False)))
 
@@ -103,7 +103,7 @@ def crossed_work(factors: Sequence[Factor], count: int, blocks: int = 0) -> floa
     if g * g * cells > MOST_CROSS_CELLS:
         return math.inf
     reading = sum(2 * factor_work(factor, count, factor.rank + 64) for factor in factors)
-    return reading + (count * g + g**4) * cells * _PRODUCT_COST
+    return reading + (count * g + g**4) * cells * PRODUCT_COST
 
 
 def crossed(kernels: Sequence[Centred], count: int, blocks: Ints) -> Crossed:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from meanmap.data.sample import Sample
+from meanmap.engine.costs import FEATURE_COST, PRODUCT_COST
 from meanmap.engine.features import FeatureMap
 from meanmap.engine.lowrank import chunks, factor_work
 from meanmap.engine.threads import run
@@ -17,9 +18,6 @@ from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor
 from meanmap.primitives.arrays import Array, Floats, Ints
 from meanmap.primitives.distances import squared_norms
-
-_FEATURE_COST = 20.0
-"""The work of one raw feature of one row."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class MappedPoints(Points):
     @property
     def cost(self) -> float:
         width, rank = self.features.mixing.shape
-        return float(rank / 14 + 2 * width * (_FEATURE_COST + rank / 14) / SIDE)
+        return float(rank * PRODUCT_COST + 2 * width * (FEATURE_COST + rank * PRODUCT_COST) / SIDE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class _MappedFactor(Factor):
 
     @property
     def cost(self) -> float:
-        return _FEATURE_COST * self.width
+        return FEATURE_COST * self.width
 
     @cached_property
     def spectrum(self) -> tuple[Floats | None, Floats]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from meanmap.data.summaries import evenly
 from meanmap.engine.centred import ShiftedPoints, dense, diagonal_of, row_sums, thin_factor, u_centred
+from meanmap.engine.costs import PRODUCT_COST
 from meanmap.engine.lowrank import chunks, factor_work
 from meanmap.engine.sums import apply_gram
 from meanmap.engine.threads import run
@@ -137,7 +138,7 @@ class _Projected(Factor):
 
     @property
     def cost(self) -> float:
-        return len(self.axes) * (self.points.cost + self.width / 14)
+        return len(self.axes) * (self.points.cost + self.width * PRODUCT_COST)
 
 
 def _factored_eigenvalues(factor: Factor, n: int) -> Floats:

@@ -166,18 +166,30 @@ def _pieces(sample: Sample, rows: slice | Ints) -> tuple[list[Any], Ints | None]
 
 
 def feature_sums(
-    tiles: Tiles, sample: Sample, labels: Ints, bins: int, row_work: float, powers: int = 1
+    tiles: Tiles,
+    sample: Sample,
+    labels: Ints,
+    bins: int,
+    row_work: float,
+    powers: int = 1,
+    weights: Floats | None = None,
 ) -> Floats:
-    """(powers, bins, features): the sums of features and of their repeated squares over each label's rows."""
+    """(powers, bins, features): the sums of features and of their repeated squares over each label's rows.
 
-    def sum_page(rows: list[Sample], own: Ints) -> Sums:
-        edges = np.cumsum(np.bincount(own + 1, minlength=bins + 1))
+    With `weights`, a row counts that many times in each power.
+    """
+
+    def sum_page(rows: list[Sample], extra: tuple[Ints, Floats | None]) -> Sums:
+        own, given = extra
+        order, edges = np.argsort(own, kind="stable"), np.cumsum(np.bincount(own + 1, minlength=bins + 1))
         sums = None
-        for cut, tile in tiles(rows[0].take(np.argsort(own, kind="stable"))):
+        for cut, tile in tiles(rows[0].take(order)):
             met, inner = runs_within(edges, cut)
             sums = np.zeros((powers, bins, tile.shape[1])) if sums is None else sums
-            sums[:, met] += cell_sums(tile, inner, np.arange(tile.shape[1] + 1), powers)
+            times = None if given is None else given[order[cut]]
+            sums[:, met] += cell_sums(tile, inner, np.arange(tile.shape[1] + 1), powers, times)
         return [sums]
 
-    pages = [(cut, labels[cut]) for cut in stripes(len(sample), page_rows(len(sample), sample.width))]
+    cuts = stripes(len(sample), page_rows(len(sample), sample.width))
+    pages = [(cut, (labels[cut], None if weights is None else weights[cut])) for cut in cuts]
     return np.asarray(sum_pages(sum_page, [sample], pages, len(sample) * row_work)[0])

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from meanmap.engine.centred import diagonal_of, thin_factor
+from meanmap.engine.costs import PRODUCT_COST
 from meanmap.engine.lowrank import chunks, factor_work
 from meanmap.engine.sums import bin_sums, tiled_work
 from meanmap.engine.threads import run
@@ -52,7 +53,9 @@ def product_sums(k: Points, l: Points, edges: Ints) -> Floats:
     """Between each two runs, the sum of k·l over pairs of different rows."""
     product, runs = _ProductPoints(k, l, k is l), [slice(*ends) for ends in pairwise(edges.tolist())]
     left, right = thin_factor(k), thin_factor(l)
-    if not (left and right) or (len(k) + len(runs) ** 2) * left.rank * right.rank / 14 > tiled_work(product):
+    if not (left and right) or (len(k) + len(runs) ** 2) * left.rank * right.rank * PRODUCT_COST > tiled_work(
+        product
+    ):
         return np.asarray(bin_sums(product, edges).between[0])
     between = -np.diag(run_totals(product.diagonal(), edges))
     rows, columns = left.spectrum[1], right.spectrum[1]
@@ -66,8 +69,7 @@ def _cross_products(left: Factor, right: Factor, some: slice, runs: list[slice])
     """For each run, the products between `some` of the left features and all of the right, flattened."""
 
     def multiply(rows: slice) -> Floats:
-        inner = chunks(rows.stop - rows.start, left.width + right.width)
-        cuts = [slice(rows.start + cut.start, rows.start + cut.stop) for cut in inner]
+        cuts = chunks(rows.stop - rows.start, left.width + right.width, rows.start)
         return np.ravel(sum(left.mix(left.basis(c))[:, some].T @ right.mix(right.basis(c)) for c in cuts))
 
     work = factor_work(left, runs[-1].stop) + factor_work(right, runs[-1].stop, some.stop - some.start)

@@ -6,22 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from meanmap.engine.costs import PRODUCT_COST, SHORTCUT_WORK
 from meanmap.engine.lowrank import factor_apply, factor_bins, factor_work
-from meanmap.engine.sweeps import Sorted, chain_bins, chain_work
-from meanmap.engine.tiles import (
-    SHORTCUT_WORK,
-    model_of,
-    run_pairs,
-    run_tiles,
-    run_totals,
-    runs_within,
-    side_for,
-    stripes,
-    triangle,
-)
+from meanmap.engine.sweeps import Sorted, sweep_bins, sweep_work
+from meanmap.engine.tiles import Stripe, model_of, run_totals, runs_within, side_for, stripes_of, sum_tiles
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor, Semiseparable
-from meanmap.primitives.arrays import Array, Floats, Ints, like, to_numpy, widen
+from meanmap.primitives.arrays import Floats, Ints, Terms, like, to_numpy, widen
 from meanmap.primitives.loops import cell_sums, hollow
 
 _USUAL_BINS = 128
@@ -37,17 +28,20 @@ class BinSums:
     """(powers, bins): over each row with itself."""
 
 
-def bin_sums(points: Points, edges: Ints, powers: int = 1) -> BinSums:
-    """For rows that stand in bins between `edges`: one pass over the upper triangle, or an exact shortcut."""
-    own = to_numpy(widen(points.diagonal()))
-    diagonal = run_totals(np.stack([own ** (2**power) for power in range(powers)]), edges)
+def bin_sums(points: Points, edges: Ints, powers: int = 1, weights: Floats | None = None) -> BinSums:
+    """For rows that stand in bins between `edges`: one pass over the upper triangle, or an exact shortcut.
+
+    With `weights`, each power of k(i, j) counts weights[i]·weights[j] times, also on the diagonal.
+    """
+    own, times = to_numpy(widen(points.diagonal())), 1 if weights is None else weights**2
+    diagonal = run_totals(np.stack([times * own ** (2**power) for power in range(powers)]), edges)
     _, forms = _plan(points, powers, len(edges) - 1)
     if not forms:
-        return BinSums(_tiled_bins(points, edges, powers), diagonal)
+        return BinSums(_tiled_bins(points, edges, powers, weights), diagonal)
     between = [
-        chain_bins(form, edges)
+        sweep_bins(form, edges, weights)
         if isinstance(form, Semiseparable)
-        else factor_bins(form, edges) - np.diag(own)
+        else factor_bins(form, edges, weights) - np.diag(own)
         for form, own in zip(forms, diagonal, strict=True)
     ]
     return BinSums(np.stack(between), diagonal)
@@ -68,18 +62,18 @@ def _plan(points: Points, powers: int, bins: int) -> tuple[float, list[Factor | 
     tiled, work = tiled_work(points, powers), 0.0
     if tiled < SHORTCUT_WORK:
         return tiled, []
-    chain = points.semiseparable()
+    line = points.semiseparable()
     forms: list[Factor | Semiseparable] = []
     for power in reversed(range(powers)):  # the narrowest is the first to have no shortcut
         options: list[tuple[float, Factor | Semiseparable]] = []
         if factor := points.factor(power):
-            options.append((factor_work(factor, len(points)) + bins * bins * factor.rank / 14, factor))
-        # The degree of a polynomial doubles with each squaring.
-        if chain and (not power or len(chain.polynomial) == 1):
-            narrowed = Semiseparable(
-                chain.positions, (chain.polynomial[0] ** 2**power,), chain.rate * 2**power
+            options.append(
+                (factor_work(factor, len(points)) + bins * bins * factor.rank * PRODUCT_COST, factor)
             )
-            options.append((chain_work(chain, bins), narrowed if power else chain))
+        # The degree of a polynomial doubles with each squaring.
+        if line and (not power or len(line.polynomial) == 1):
+            narrowed = Semiseparable(line.positions, (line.polynomial[0] ** 2**power,), line.rate * 2**power)
+            options.append((sweep_work(line, bins), narrowed if power else line))
         if not options:
             return tiled, []
         cost, form = min(options, key=lambda option: option[0])
@@ -88,31 +82,30 @@ def _plan(points: Points, powers: int, bins: int) -> tuple[float, list[Factor | 
     return (work, forms) if work < tiled else (tiled, [])
 
 
-def _tiled_bins(points: Points, edges: Ints, powers: int) -> Floats:
+def _tiled_bins(points: Points, edges: Ints, powers: int, weights: Floats | None = None) -> Floats:
+    def runs_and_weights(cut: slice) -> tuple[slice, Ints, Floats | None]:
+        return *runs_within(edges, cut), None if weights is None else weights[cut]
+
     model = model_of(points)
-    cuts = stripes(len(points), side_for(len(points), model))
-    parts = [points[cut] for cut in cuts]
-    runs = [runs_within(edges, cut) for cut in cuts]
-
-    def sum_tile(stripes: list[list[Points]], pair: tuple[int, int]) -> Floats:
-        i, j = pair
-        tile = stripes[0][i].gram(stripes[0][j])
-        sums = cell_sums(hollow(tile) if i == j else tile, runs[i][1], runs[j][1], powers)
-        return sums if i < j else np.multiply(sums, 0.5, out=sums)
-
+    parts = stripes_of([points], side_for(len(points), model), runs_and_weights)
     between = np.zeros((powers, len(edges) - 1, len(edges) - 1))
-    pairs = triangle(len(cuts))
-    for (i, j), sums in run_pairs(sum_tile, [parts], pairs, tiled_work(points, powers), model):
-        between[:, runs[i][0], runs[j][0]] += sums
+    sum_tiles(partial(_bin_terms, powers), parts, [between], tiled_work(points, powers), model)
     for half in between:
         half += half.T
     return between
 
 
+def _bin_terms(powers: int, a: Stripe, b: Stripe) -> Terms:
+    (a_bins, down, a_weights), (b_bins, across, b_weights) = a.extra, b.extra
+    tile = a.kernels[0].gram(b.kernels[0])
+    sums = cell_sums(hollow(tile) if a is b else tile, down, across, powers, a_weights, b_weights)
+    return [((0, slice(None), a_bins, b_bins), np.multiply(sums, 0.5, out=sums) if a is b else sums)]
+
+
 def apply_gram(rows: Points, columns: Points, weights: Floats) -> Floats:
     """K(rows, columns) @ weights, for a vector or a matrix of weights."""
     symmetric, width = rows is columns, weights[0].size
-    work = len(rows) * len(columns) * (rows.cost + width / 15) / (2 if symmetric else 1)
+    work = len(rows) * len(columns) * (rows.cost + width * PRODUCT_COST) / (2 if symmetric else 1)
     plans: list[tuple[float, Callable[[], Floats]]] = [
         (work, partial(_tiled_apply, rows, columns, weights, work))
     ]
@@ -123,30 +116,30 @@ def apply_gram(rows: Points, columns: Points, weights: Floats) -> Floats:
         if factor := both.factor():
             cost = factor_work(factor, len(rows) + len(columns), width)
             plans.append((cost, partial(factor_apply, factor, matrix, wanted)))
-        if chain := both.semiseparable():
+        if line := both.semiseparable():
             padding = (0, len(both) - len(columns)), (0, 0)
             plans.append(
-                (chain_work(chain, 8 * width), lambda: Sorted(chain).apply(np.pad(matrix, padding))[wanted])
+                (sweep_work(line, 8 * width), lambda: Sorted(line).apply(np.pad(matrix, padding))[wanted])
             )
     return min(plans, key=lambda plan: plan[0])[1]().reshape(len(rows), *weights.shape[1:])
 
 
 def _tiled_apply(rows: Points, columns: Points, weights: Floats, work: float) -> Floats:
-    product = np.zeros((len(rows), *weights.shape[1:]))
-    model, symmetric = model_of(columns), rows is columns
+    model, product = model_of(columns), np.zeros((len(rows), *weights.shape[1:]))
     side = side_for(max(len(rows), len(columns)), model)
-    row_cuts, column_cuts = stripes(len(rows), side), stripes(len(columns), side)
-    row_parts, column_parts = [rows[cut] for cut in row_cuts], [columns[cut] for cut in column_cuts]
-
-    def multiply(pair: tuple[int, int]) -> tuple[Array, Array]:
-        i, j = pair
-        tile = row_parts[i].gram(column_parts[j])
-        mirrored = to_numpy(tile.T @ like(weights[row_cuts[i]], tile)) if symmetric and i < j else 0.0
-        return to_numpy(tile @ like(weights[column_cuts[j]], tile)), mirrored
-
-    pairs = triangle(len(row_cuts)) if symmetric else list(np.ndindex(len(row_cuts), len(column_cuts)))
-    for (i, j), (direct, mirrored) in zip(pairs, run_tiles(multiply, pairs, work, model), strict=True):
-        product[row_cuts[i]] += direct
-        if symmetric:
-            product[column_cuts[j]] += mirrored
+    parts, pairs = stripes_of([columns], side, weights.__getitem__), None
+    if rows is not columns:
+        down = stripes_of([rows], side)
+        pairs = [(len(parts) + i, j) for i, j in np.ndindex(len(down), len(parts))]
+        parts += down
+    sum_tiles(_apply_terms, parts, [product], work, model, pairs)
     return product
+
+
+def _apply_terms(a: Stripe, b: Stripe) -> Terms:
+    """Each stripe that has weights gives the other its products with them."""
+    tile = a.kernels[0].gram(b.kernels[0])
+    terms: Terms = [((0, a.rows), to_numpy(tile @ like(b.extra, tile)))]
+    if a is not b and a.extra is not None:
+        terms.append(((0, b.rows), to_numpy(tile.T @ like(a.extra, tile))))
+    return terms

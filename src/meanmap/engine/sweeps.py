@@ -6,72 +6,74 @@ from functools import cached_property
 
 import numpy as np
 
+from meanmap.engine.costs import COMPILED_WORK
 from meanmap.engine.lowrank import Centred, chunks
-from meanmap.engine.threads import COMPILED_WORK, run
+from meanmap.engine.threads import run
 from meanmap.kernels.shortcuts import Semiseparable
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.loops import sweep
 
 
-def chain_work(chain: Semiseparable, columns: int = 1) -> float:
+def sweep_work(form: Semiseparable, columns: int = 1) -> float:
     """The work of sorting and of sweeping with so many columns of weights. A sweep is always compiled."""
-    return COMPILED_WORK + len(chain.positions) * (200 + 2 * columns * len(chain.polynomial))
+    return COMPILED_WORK + len(form.positions) * (200 + 2 * columns * len(form.polynomial))
 
 
-def pair_work(chain: Semiseparable) -> float:
-    return COMPILED_WORK + len(chain.positions) * 150 * math.log2(len(chain.positions))
+def pair_work(form: Semiseparable) -> float:
+    return COMPILED_WORK + len(form.positions) * 150 * math.log2(len(form.positions))
 
 
 class Sorted:
-    """A chain with its rows in order."""
+    """A semiseparable kernel with its rows in order."""
 
-    def __init__(self, chain: Semiseparable, order: Ints | None = None) -> None:
-        self.chain = chain
-        self.order = np.argsort(chain.positions) if order is None else order
-        self.positions = chain.positions[self.order].astype(np.float64, copy=False)
+    def __init__(self, form: Semiseparable, order: Ints | None = None) -> None:
+        self.form = form
+        self.order = np.argsort(form.positions) if order is None else order
+        self.positions = form.positions[self.order].astype(np.float64, copy=False)
 
     @cached_property
     def steps(self) -> tuple[Floats, Floats]:
         """The distance from each row to the one before, and the share of the kernel that it takes off."""
         gaps = abs(np.diff(self.positions, prepend=self.positions[0]))
-        return gaps, -np.expm1(-self.chain.rate * gaps)
+        return gaps, -np.expm1(-self.form.rate * gaps)
 
     def earlier(self, weights: Callable[[Ints], Floats], width: int) -> Iterator[tuple[Ints, Floats, Floats]]:
         """For each chunk, its rows, their `weights`, and Σ k(row, other)·weights[other] over earlier rows."""
         gaps, losses = self.steps
-        state = np.zeros((len(self.chain.polynomial), width))
+        state = np.zeros((len(self.form.polynomial), width))
         for cut in chunks(len(gaps), width):
             rows = self.order[cut]
             own = weights(rows)
             sums = np.zeros(own.shape)
-            sweep(gaps[cut], losses[cut], self.chain.polynomial, own, state, np.arange(len(own)), sums)
+            sweep(gaps[cut], losses[cut], self.form.polynomial, own, state, np.arange(len(own)), sums)
             yield rows, own, sums
 
     def apply(self, weights: Floats) -> Floats:
         """K @ `weights`, for a matrix of weights."""
-        product = self.chain.polynomial[0] * weights
-        for direction in (self, Sorted(self.chain, self.order[::-1])):
+        product = self.form.polynomial[0] * weights
+        for direction in (self, Sorted(self.form, self.order[::-1])):
             for rows, _, sums in direction.earlier(weights.__getitem__, weights.shape[1]):
                 product[rows] += sums
         return product
 
     def margins(self) -> tuple[Floats, Floats, float]:
         """The row sums, the diagonal and the squared norm."""
-        ones, own = np.ones((len(self.order), 1)), self.chain.polynomial[0]
-        below = Sorted(self.chain.squared(), self.order).earlier(ones.__getitem__, 1)
+        ones, own = np.ones((len(self.order), 1)), self.form.polynomial[0]
+        below = Sorted(self.form.squared(), self.order).earlier(ones.__getitem__, 1)
         squares = 2 * sum(float(sums.sum()) for _, _, sums in below) + len(ones) * own**2
         return self.apply(ones)[:, 0], own * ones[:, 0], squares
 
 
-def chain_bins(chain: Semiseparable, edges: Ints) -> Floats:
+def sweep_bins(form: Semiseparable, edges: Ints, weights: Floats | None) -> Floats:
     """The sums of the kernel between bins, over pairs of different rows."""
-    line, count = Sorted(chain), len(edges) - 1
+    line, count = Sorted(form), len(edges) - 1
     bins, (gaps, losses) = np.repeat(np.arange(count), np.diff(edges))[line.order], line.steps
-    state, sums = np.zeros((len(chain.polynomial), count)), np.zeros((count, count))
+    scales = np.ones(len(bins)) if weights is None else weights[line.order].astype(np.float64)
+    state, sums = np.zeros((len(form.polynomial), count)), np.zeros((count, count))
     for cut in chunks(len(bins), count):
         members = np.zeros((cut.stop - cut.start, count))
-        members[np.arange(len(members)), bins[cut]] = 1
-        sweep(gaps[cut], losses[cut], chain.polynomial, members, state, bins[cut], sums)
+        members[np.arange(len(members)), bins[cut]] = scales[cut]
+        sweep(gaps[cut], losses[cut], form.polynomial, members, state, bins[cut], sums, scales[cut])
     return sums + sums.T
 
 
@@ -82,13 +84,13 @@ def product_with_factor(line: Sorted, other: Centred) -> float:
     )
 
 
-def product_of_chains(k: Sorted, l: Sorted) -> float:
+def product_of_sorted(k: Sorted, l: Sorted) -> float:
     """⟨K, L⟩ over pairs of different rows, in n log n steps.
 
     Halve K's order again and again, so that each pair is parted by exactly one cut. Across a cut K is a
     short sum of products f(a)·g(b), and so one sweep along L's order sums all the pairs that it parts.
     """
-    count, polynomial = len(k.order), k.chain.polynomial
+    count, polynomial = len(k.order), k.form.polynomial
     terms, ranks = len(polynomial), np.arange(count)
     k_rank = np.empty(count, np.intp)
     k_rank[k.order] = ranks
@@ -101,28 +103,28 @@ def product_of_chains(k: Sorted, l: Sorted) -> float:
         ]
     )
     across = np.kron([[0, 1], [1, 0]], binomial)
-    horizon = 150 / k.chain.rate if k.chain.rate else np.inf  # further out, products would be subnormal
+    horizon = 150 / k.form.rate if k.form.rate else np.inf  # further out, products would be subnormal
 
     def parted_at(level: int) -> float:
         piece = k_rank >> (level + 1)
         along = np.sort(piece * count + ranks) - (ranks >> (level + 1)) * count
-        state, total = np.zeros((len(l.chain.polynomial), 2 * terms)), 0.0
+        state, total = np.zeros((len(l.form.polynomial), 2 * terms)), 0.0
         for cut in chunks(count, 8 * terms):
             rank, place = k_rank[along[cut]], l.positions[along[cut]]
             middle = np.minimum((rank >> level | 1) << level, count - 1)
             reach = np.minimum(abs(k.positions[rank] - k.positions[middle]), horizon)
-            weights, term = np.empty((len(rank), 2 * terms)), np.exp(-k.chain.rate * reach)
+            weights, term = np.empty((len(rank), 2 * terms)), np.exp(-k.form.rate * reach)
             upper = (rank >> level & 1).astype(np.float64)
             for p in range(terms):
                 weights[:, terms + p] = term * upper
                 weights[:, p] = term - weights[:, terms + p]
                 term = term * reach
             gaps = abs(np.diff(place, prepend=l.positions[along[cut.start - 1]]))
-            losses = -np.expm1(-l.chain.rate * gaps)
+            losses = -np.expm1(-l.form.rate * gaps)
             losses[-cut.start % (2 << level) :: 2 << level] = 1  # nothing passes from one piece to the next
             sums = np.zeros(weights.shape)
-            sweep(gaps, losses, l.chain.polynomial, weights, state, ranks[: len(rank)], sums)
+            sweep(gaps, losses, l.form.polynomial, weights, state, ranks[: len(rank)], sums)
             total += float(np.vdot(across, weights.T @ sums))
         return total
 
-    return 2 * sum(run(parted_at, range((count - 1).bit_length()), pair_work(k.chain)))
+    return 2 * sum(run(parted_at, range((count - 1).bit_length()), pair_work(k.form)))

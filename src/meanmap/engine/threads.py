@@ -14,6 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from meanmap.engine.costs import COMPILED_WORK, THREADED_WORK
 from meanmap.errors import InputError, check_count
 from meanmap.primitives.arrays import without_autocast
 from meanmap.primitives.loops import compiled_loops
@@ -23,14 +24,12 @@ Result = TypeVar("Result")
 Progress: TypeAlias = Callable[[], AbstractContextManager[Callable[[float], None]]]
 """Opens a display for one long job, and yields the function that takes the share done."""
 
-# Work is counted in evaluations of a Gaussian kernel on a few columns, which take about half a nanosecond.
-_THREADED_WORK = 1e6
-COMPILED_WORK = 1.5e7
 _BATCH_WORK = 2e7
 _PATIENCE = 1.0
 """Seconds before a job shows its progress."""
 
 _workers: ContextVar[int] = ContextVar("workers", default=-1)
+_in_task: ContextVar[bool] = ContextVar("in_task", default=False)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
@@ -44,8 +43,12 @@ def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
 
 
 @contextmanager
-def using_workers(workers: int) -> Iterator[None]:
-    """The settings of one call: this many threads and no others (-1 is one a core), and full precision."""
+def using_workers(workers: int | None = None) -> Iterator[None]:
+    """The settings of one call: this many threads and no others (-1 is one a core), and full precision.
+
+    Without a number, that of the enclosing call holds.
+    """
+    workers = _workers.get() if workers is None else workers
     check_count("workers", workers, -1)
     if workers == 0:
         raise InputError("workers must be a number of threads, or -1 for all cores, not 0.")
@@ -63,6 +66,11 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def in_task() -> bool:
+    """Whether this is part of a job that has already been spread."""
+    return _in_task.get()
+
+
 def run(
     function: Callable[[Task], Result], tasks: Sequence[Task], work: float, *, loops: bool = True
 ) -> Iterator[Result]:
@@ -72,13 +80,13 @@ def run(
     """
     _keep_freed_tiles()
     compiled = loops and work >= COMPILED_WORK
-    threads = min(thread_count(), len(tasks)) if work >= _THREADED_WORK else 1
+    threads = min(thread_count(), len(tasks)) if work >= THREADED_WORK else 1
     # Handing a task to a thread takes as long as a small tile, so tasks travel in batches.
     size = max(1, int(len(tasks) * min(_BATCH_WORK / max(work, 1), 1 / (4 * max(threads, 1)))))
     batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
 
     def run_batch(batch: Sequence[Task]) -> list[Result]:
-        with compiled_loops(compiled), _setting(_workers, 1):
+        with compiled_loops(compiled), _setting(_workers, 1), _setting(_in_task, True):
             return [function(task) for task in batch]
 
     results = map(run_batch, batches) if threads <= 1 else _threaded(run_batch, batches, threads)

@@ -1,25 +1,22 @@
 """How a Gram matrix is cut into pieces that fit a core's cache, or keep a device busy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from meanmap.engine.cluster import Pair, run_bands, uses_dask
-from meanmap.engine.threads import Result, Task, run, run_in_turn
+from meanmap.engine.threads import in_task, run, run_in_turn
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Array, Floats, Ints, Terms, add_terms, is_tensor, like, widen
-
-Parts = TypeVar("Parts")
+from meanmap.primitives.arrays import Array, Floats, Ints, Terms, Total, add_terms, is_tensor
 
 SIDE = 512
 TENSOR_SIDE = 1024
 DEVICE_SIDE = 4096
 """A step on a GPU takes microseconds to launch, so its tiles must be far larger."""
-SHORTCUT_WORK = 1e6
-"""Below this, a pass over all pairs costs no more than looking for a way round it."""
 
 
 def model_of(*kernels: Points) -> Array:
@@ -37,59 +34,60 @@ def side_for(count: int, model: Array) -> int:
     return SIDE if count > 2 * SIDE else max(1, SIDE // 2)
 
 
-def run_tiles(
-    function: Callable[[Task], Result], tasks: Sequence[Task], work: float, model: Array
-) -> Iterator[Result]:
-    """`run` for tiles like `model`, without gradients."""
-    if not is_tensor(model):
-        return run(function, tasks, work)
-    from meanmap.primitives.tensors import no_gradient
+@dataclass(frozen=True)
+class Stripe:
+    """Some rows, with all that a tile needs to know of them."""
 
-    # PyTorch has threads of its own, and its modes belong to the calling thread.
-    return run_in_turn(partial(no_gradient, function), tasks)
+    rows: Any
+    """Their place among all rows."""
+    kernels: list[Points]
+    extra: Any = None
 
 
-def run_pairs(
-    step: Callable[[Any, Pair], Result],
-    parts: Sequence[Sequence[Points]],
-    pairs: Sequence[Pair],
-    work: float,
-    model: Array,
-) -> Iterator[tuple[Pair, Result]]:
-    """Each pair of stripes and its `step(parts, pair)`, where `parts` has the stripes of each kernel."""
-    if uses_dask() and not is_tensor(model):
-        return run_bands(step, parts, pairs, work)
-    return zip(pairs, run_tiles(partial(step, parts), pairs, work, model), strict=True)
+def stripes_of(
+    kernels: Sequence[Points], side: int, extra: Callable[[slice], Any] | None = None
+) -> list[Stripe]:
+    cuts = stripes(len(kernels[0]), side)
+    return [Stripe(cut, [points[cut] for points in kernels], extra(cut) if extra else None) for cut in cuts]
 
 
 def sum_tiles(
-    step: Callable[[Parts, Task], Terms],
-    parts: Parts,
-    tasks: Sequence[Task],
-    shape: tuple[int, ...],
-    *,
-    rows: int,
+    step: Callable[[Stripe, Stripe], Terms],
+    parts: Sequence[Stripe],
+    total: Total,
     work: float,
     model: Array,
-) -> Array:
-    """Add up the terms of `step(parts, task)` in float64, with gradients for the tensors in `parts`.
+    pairs: Sequence[Pair] | None = None,
+) -> Total:
+    """Add to `total` the terms of `step` for `pairs` of stripes: by default, those of the upper triangle.
 
-    The tiles of a few `rows` are kept for the backward pass. Otherwise it computes each tile again.
+    Tiles like `model` are computed on threads, on Dask, or by PyTorch. On the diagonal, `step` is given one
+    stripe twice. If `total` is a tensor, it has gradients.
     """
-    total = like(np.zeros(shape), widen(model))
-    if not (is_tensor(model) and model.requires_grad):
-        return add_terms(total, run_tiles(partial(step, parts), tasks, work, model))
-    if rows <= TENSOR_SIDE:
-        return add_terms(total, map(partial(step, parts), tasks))
-    from meanmap.primitives.tensors import recomputed_sum
+    pairs = list(combinations_with_replacement(range(len(parts)), 2)) if pairs is None else pairs
+    on_pair = partial(_on_pair, step)
+    if not is_tensor(model):
+        if uses_dask() and not in_task():
+            return add_terms(total, run_bands(on_pair, parts, pairs, work))
+        return add_terms(total, run(partial(on_pair, parts), pairs, work))
+    from meanmap.primitives.tensors import no_gradient, recomputed_sum
 
-    return recomputed_sum(step, parts, tasks, total, run_in_turn)
+    # PyTorch has threads of its own, and its modes belong to the calling thread.
+    if not (is_tensor(total) and model.requires_grad):
+        return add_terms(total, run_in_turn(partial(no_gradient, partial(on_pair, parts)), pairs))
+    if sum(len(stripe.kernels[0]) for stripe in parts) <= TENSOR_SIDE:
+        return add_terms(total, map(partial(on_pair, parts), pairs))
+    return recomputed_sum(on_pair, parts, pairs, total, run_in_turn)
 
 
-def stripes(count: int, side: int | None = None) -> list[slice]:
-    """Nearly equal runs of at most `side` out of `count` rows."""
+def _on_pair(step: Callable[[Stripe, Stripe], Terms], parts: Any, pair: Pair) -> Terms:
+    return step(parts[pair[0]], parts[pair[1]])
+
+
+def stripes(count: int, side: int | None = None, start: int = 0) -> list[slice]:
+    """Nearly equal runs of at most `side` out of the `count` rows from `start` on."""
     pieces = -(-count // (side or SIDE))
-    return [slice(*ends) for ends in pairwise(count * i // max(pieces, 1) for i in range(pieces + 1))]
+    return [slice(*ends) for ends in pairwise(start + count * i // max(pieces, 1) for i in range(pieces + 1))]
 
 
 class AlignedStripes(NamedTuple):
@@ -108,11 +106,6 @@ def aligned_stripes(count: int, blocks: Ints, side: int) -> AlignedStripes:
     return AlignedStripes(
         [blocks[:, cut] for cut in cuts], [rest[None, cut] for cut in stripes(len(rest), side)]
     )
-
-
-def triangle(count: int) -> list[tuple[int, int]]:
-    """The pairs of stripes on and above the diagonal."""
-    return list(combinations_with_replacement(range(count), 2))
 
 
 def runs_within(edges: Ints, stripe: slice) -> tuple[slice, Ints]:

@@ -8,16 +8,21 @@ import numpy as np
 
 from meanmap.data.missing import NAN_POLICIES, NanPolicy, complete_rows
 from meanmap.data.sample import Sample
-from meanmap.engine.approximation import FULL_WORK, Approximation, Rng, check_approximation, feature_map
+from meanmap.engine.approximation import (
+    DEFAULT_RANK,
+    Approximation,
+    Rng,
+    check_approximation,
+    feature_map,
+    full_points,
+)
 from meanmap.engine.lowrank import MOST_CROSS_CELLS
 from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.tiles import model_of
 from meanmap.errors import InputError, check_choice
-from meanmap.inference.route import too_large
 from meanmap.kernels.base import Kernel, Points, Use
 from meanmap.primitives.arrays import Array, is_tensor
 
-_RANK = 256
 _JOINT_FEATURES = 2**18
 """By default, the features of three or more variables multiply out to about this many."""
 
@@ -62,23 +67,30 @@ def fitted_points(
     """Each sample as its fitted kernel or that kernel's features see it, and a tile of the exact kernel."""
     fitted = [(kernel.adapt(sample), sample) for kernel, sample in zip(kernels, samples, strict=True)]
     # Terms f(a) + f(b) cancel in MMD and HSIC, but not in a product of three kernels.
-    use, named = Use(contrast=len(kernels) <= 2), approximation in ("nystrom", "fourier")
-    named |= approximation == "auto" and any(sample.chunked for sample in samples) and too_large(samples)
-    exact = [k.points(sample.take(slice(1)) if named else sample.loaded(), use) for k, sample in fitted]
-    model = model_of(*exact)
-    differentiable = is_tensor(model) and model.requires_grad
-    if not named and (approximation is None or differentiable or work(exact) <= FULL_WORK):
-        return exact, model
-    if differentiable:
+    use = Use(contrast=len(kernels) <= 2)
+
+    def points(rows: list[Sample]) -> list[Points]:
+        return [kernel.points(own, use) for (kernel, _), own in zip(fitted, rows, strict=True)]
+
+    def work_if_optional(full: list[Points]) -> float:
+        return 0.0 if _differentiable(model_of(*full)) else work(full)
+
+    if exact := full_points(approximation, samples, points, work_if_optional, any_size=True):
+        return exact, model_of(*exact)
+    model = model_of(*points([sample.take(slice(1)) for sample in samples]))
+    if _differentiable(model):
         raise InputError(
             f'approximation="{approximation}" gives no gradients. Leave it out, or detach the tensors.'
         )
-    rank = rank or min(_RANK, round(_JOINT_FEATURES ** (1 / len(kernels))))
-    method = "fourier" if approximation == "fourier" else "nystrom"
-    maps = [feature_map(kernel, sample, method, rank, rng) for kernel, sample in fitted]
+    rank = rank or min(DEFAULT_RANK, round(_JOINT_FEATURES ** (1 / len(kernels))))
+    maps = [feature_map(kernel, sample, approximation, rank, rng) for kernel, sample in fitted]
     if len(maps) > 1 and math.prod(each.mixing.shape[1] + 1 for each in maps) > MOST_CROSS_CELLS:
         most = int(MOST_CROSS_CELLS ** (1 / len(maps))) - 2
         remedy = f"Use rank={most} or less" if most > 0 else "Leave out approximation"
         raise InputError(f"The features of {len(maps)} variables multiply out to too many. {remedy}.")
     rows = [sample if sample.chunked else sample.on_host() for sample in samples]
     return [MappedPoints(each, sample) for each, sample in zip(maps, rows, strict=True)], model
+
+
+def _differentiable(model: Array) -> bool:
+    return is_tensor(model) and model.requires_grad

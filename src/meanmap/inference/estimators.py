@@ -8,7 +8,7 @@ from meanmap.data.convert import as_samples, check_rows
 from meanmap.data.missing import NanPolicy
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
-from meanmap.engine.approximation import FULL_WORK, Approximation, Rng
+from meanmap.engine.approximation import Approximation, Rng, affordable
 from meanmap.engine.cluster import near
 from meanmap.engine.joint import JointSums, joint_sums, joint_work, tiled_joint_work, u_centred_sums
 from meanmap.engine.sums import pass_work
@@ -130,10 +130,10 @@ def hsic(
             means = sums.rows / n
             value = formulas.dhsic(sums.product / n / n, means.prod(0).mean(), means.mean(1))
         else:
-            affordable = tiled_joint_work(points) <= FULL_WORK or (normalize and approximation is None)
+            patient = affordable(tiled_joint_work(points)) or (normalize and approximation is None)
             error = namespace(model).finfo(model.dtype).eps
             value = patient_hsic(
-                points, joint_sums(points), error, unbiased=unbiased, patient=affordable and varying == 2
+                points, joint_sums(points), error, unbiased=unbiased, patient=patient and varying == 2
             )[bool(normalize)]
     if varying < 2:
         value = abs(value) * 0  # exactly, where a matrix product leaves rounding errors

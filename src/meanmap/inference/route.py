@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meanmap.data.sample import Sample
-from meanmap.engine.approximation import FULL_WORK
+from meanmap.engine import approximation
 from meanmap.kernels.base import Kernel, Points
 from meanmap.nulls.curves import Null
-from meanmap.options import FULL_ROWS, Options
+from meanmap.options import Options
 from meanmap.primitives.arrays import Floats
 
 CURVE_ROWS = 32_768
 """On features, an approximate null is fitted on at most this many rows, and rescaled."""
-_FULL_CELLS = 2**25
 
 
 def full_points(
@@ -25,16 +24,7 @@ def full_points(
     work: Callable[[list[Points]], float],
 ) -> list[Points] | None:
     """The points for the full statistic, or None if features are to be used."""
-    if options.approximation is not None and (options.approximation != "auto" or too_large(samples)):
-        return None
-    full = points([sample.loaded() for sample in samples])
-    return full if options.approximation is None or work(full) <= FULL_WORK else None
-
-
-def too_large(samples: Sequence[Sample]) -> bool:
-    """Whether it is plain without loading them that the full statistic of these variables costs too much."""
-    rows, cells = len(samples[0]), sum(len(sample) * sample.width for sample in samples)
-    return rows > FULL_ROWS or (cells > _FULL_CELLS and rows * cells / 60 > FULL_WORK)
+    return approximation.full_points(options.approximation, samples, points, work)
 
 
 def feature_method(options: Options) -> str:

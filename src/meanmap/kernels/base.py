@@ -65,7 +65,7 @@ class Points(ABC):
         return None
 
     def joined(self, other: Self) -> Self | None:
-        """These rows and then those of `other`, if together they might have a factor or a chain."""
+        """These rows and then those of `other`, if together they might have a shortcut."""
         return None
 
 

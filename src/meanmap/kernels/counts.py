@@ -14,6 +14,7 @@ from meanmap.data.sample import Sample
 from meanmap.errors import InputError, InputTypeError, check_count, listing
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.labels import renumbered
 
 Sparse: TypeAlias = Any
 """A SciPy array of compressed rows."""
@@ -66,7 +67,8 @@ class Counting(Kernel):
 
         items, which = self.items(sample)
         parts = self.parts(items, lambda item: f"Row {int(np.argmax(which == item))} of {sample.label}")
-        column, width = dense_codes(parts.key)
+        column = renumbered(parts.key)
+        width = int(column.max(initial=-1)) + 1
         counts = csr_array((np.ones(len(column)), (parts.item, column)), shape=(len(items), width))
         return counts, which, lambda part: parts.describe(int(np.argmax(column == part)))
 
@@ -106,16 +108,6 @@ class Counting(Kernel):
         totals = counts.T @ (np.bincount(which, weights) * self._scales(counts.power(2).sum(axis=1)))
         leading = np.argsort(-abs(totals), kind="stable")[:count]
         return [(describe(part), float(totals[part])) for part in leading if totals[part]]
-
-
-def dense_codes(keys: Ints) -> tuple[Ints, int]:
-    """Keys that are not negative, renumbered 0, 1, ... in order, and how many distinct ones there are."""
-    if len(keys) and keys.max() < 4 * len(keys):  # a table is much faster than a sort
-        seen = np.zeros(int(keys.max()) + 1, bool)
-        seen[keys] = True
-        return (np.cumsum(seen) - 1)[keys], int(seen.sum())
-    distinct, codes = np.unique(keys, return_inverse=True)
-    return codes, len(distinct)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.errors import InputTypeError, check_count
-from meanmap.kernels.counts import Counting, Parts, dense_codes
+from meanmap.kernels.counts import Counting, Parts
 from meanmap.primitives.arrays import Ints
+from meanmap.primitives.labels import renumbered
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,10 @@ def _window_keys(letters: Ints, k: int) -> Ints:
     """A number for each run of `k` letters, shared by equal runs and no others. Runs double in length."""
     if len(letters) < k:
         return np.empty(0, np.intp)
-    keys, bound = dense_codes(letters)
-    length = 1
+    keys, length = letters, 1
     while length < k:
-        if bound**2 >= 2**63:
-            keys, bound = dense_codes(keys)
+        if length == 1 or (int(keys.max()) + 1) ** 2 >= 2**63:
+            keys = renumbered(keys).astype(np.int64)
         step = min(length, k - length)
-        keys, bound, length = keys[:-step] * bound + keys[step:], bound**2, length + step
+        keys, length = keys[:-step] * (keys.max() + 1) + keys[step:], length + step
     return keys

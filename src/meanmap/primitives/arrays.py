@@ -13,8 +13,10 @@ Array: TypeAlias = Any
 """A NumPy array or a PyTorch tensor."""
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
-Terms: TypeAlias = list[tuple[Any, Array]]
-"""Values to add to an array, each with the index of its place."""
+Total: TypeAlias = Any
+"""An array of two or more axes, or a list of arrays."""
+Terms: TypeAlias = list[tuple[tuple[Any, ...], Array]]
+"""Values to add to a total, each after the index of its place."""
 
 
 def is_tensor(value: object) -> bool:
@@ -42,10 +44,10 @@ def widen(array: Array) -> Array:
     return array.double() if is_tensor(array) else array.astype(np.float64, copy=False)
 
 
-def add_terms(total: Array, results: Iterable[Terms]) -> Array:
+def add_terms(total: Total, results: Iterable[Terms]) -> Total:
     for terms in results:
         for place, value in terms:
-            total[place] += value
+            total[place[0]][place[1:]] += value
     return total
 
 

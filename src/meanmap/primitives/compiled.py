@@ -73,41 +73,29 @@ def differences(a: Floats, columns: Floats, absolute: bool, out: Floats) -> None
 
 
 @partial(_compiled, fused=False)
-def _sum_powers(rows: Floats, floor: Any, totals: Floats) -> None:
-    """totals[p] = the sum of rows^(2^p), rounded just as NumPy's is. Overwrites `rows`."""
-    powers, count = totals.shape
-    totals[:] = 0
-    for i in range(len(rows)):
-        row, total = rows[i], totals[0]
-        for j in range(count):
-            total[j] += row[j]
-        for power in range(1, powers):
-            total = totals[power]
-            for j in range(count):
-                value = max(row[j], floor)
-                row[j] = value * value
-                total[j] += value * value
-
-
-@partial(_compiled, fused=False)
-def run_sums(tile: Floats, edges: Ints, floor: Any, out: Floats) -> None:
-    """out[r, p] = the sum of tile^(2^p) over the rows of run r."""
-    for run in range(len(out)):
-        _sum_powers(tile[edges[run] : edges[run + 1]], floor, out[run])
-
-
-@partial(_compiled, fused=False)
-def cell_sums(tile: Floats, down: Ints, across: Ints, floor: Any, out: Floats) -> None:
-    """out[p, r, c] = the sum of tile^(2^p) over a cell."""
-    powers = len(out)
-    totals = np.empty((powers, tile.shape[1]), tile.dtype)
+def cell_sums(
+    tile: Floats, down: Ints, across: Ints, left: Floats, right: Floats, floor: Any, out: Floats
+) -> None:
+    """out[p, r, c] = Σ left·tile^(2^p)·right over a cell, rounded just as NumPy's is. Overwrites `tile`."""
+    powers, count = len(out), tile.shape[1]
+    totals = np.empty((powers, count), tile.dtype)
     for run in range(len(down) - 1):
-        _sum_powers(tile[down[run] : down[run + 1]], floor, totals)
+        totals[:] = 0
+        for i in range(down[run], down[run + 1]):
+            row, total, weight = tile[i], totals[0], left[i]
+            for j in range(count):
+                total[j] += row[j] * weight
+            for power in range(1, powers):
+                total = totals[power]
+                for j in range(count):
+                    value = max(row[j], floor)
+                    row[j] = value * value
+                    total[j] += value * value * weight
         for power in range(powers):
             for cell in range(len(across) - 1):
                 whole = 0.0
-                for j in range(np.uintp(across[cell]), np.uintp(across[cell + 1])):
-                    whole += totals[power, j]
+                for column in range(np.uintp(across[cell]), np.uintp(across[cell + 1])):
+                    whole += totals[power, column] * right[column]
                 out[power, run, cell] = whole
 
 
@@ -120,6 +108,7 @@ def sweep(
     state: Floats,
     targets: Ints,
     out: Floats,
+    scales: Floats,
 ) -> None:
     """state[p] holds Σ weights·r^p·exp(−rate·r) over the rows passed, at their distances r from here."""
     terms, width = state.shape
@@ -134,7 +123,7 @@ def sweep(
                 for c in range(width):
                     state[p, c] += gap * state[p - 1, c]
         for p in range(terms):
-            coefficient = polynomial[p]
+            coefficient = polynomial[p] * scales[i]
             for c in range(width):
                 out[target, c] += coefficient * state[p, c]
         for c in range(width):

@@ -118,37 +118,33 @@ def line_sums(tile: Array, axis: int) -> Array:
     return tile @ ones if axis else ones @ tile
 
 
-def run_sums(tile: Array, edges: Ints, powers: int = 1) -> Array:
-    """Sum tile, tile², tile⁴, ... over each run of rows: an array of (powers, runs, columns).
+def cell_sums(
+    tile: Array,
+    down: Ints,
+    across: Ints,
+    powers: int = 1,
+    row_weights: Floats | None = None,
+    column_weights: Floats | None = None,
+) -> Floats:
+    """The weighted sums of tile, tile², tile⁴, ... over cells: (powers, down, across), on the host.
 
-    `edges` rises from 0 to the number of rows, and a run may be empty.
+    The edges `down` and `across` rise from 0 to the tile's size, and a run between two may be empty.
     """
     if is_tensor(tile):
-        adder = _membership(edges, tile)
-        return namespace(tile).stack([adder @ each for each in _squares(tile, powers)])
-    tile = np.ascontiguousarray(tile)
-    if compiled := _loaded():
-        out = np.empty((len(edges) - 1, powers, tile.shape[1]), tile.dtype)
-        compiled.run_sums(tile, edges, tile.dtype.type(_floor(tile)), out)
-        return out.swapaxes(0, 1)
-    with _losing_time():
-        runs = _equal_runs(edges)
-        return np.stack([_run_sums(each, runs) for each in _squares(tile, powers)])
-
-
-def cell_sums(tile: Array, down: Ints, across: Ints, powers: int = 1) -> Floats:
-    """`run_sums` along both axes, on the host and in float64: an array of (powers, down, across)."""
-    if is_tensor(tile):
-        sums = widen(run_sums(tile, down, powers))
-        return to_numpy(sums @ _membership(across, sums).T)
+        rows = _membership(down, row_weights, tile)
+        sums = widen(namespace(tile).stack([rows @ each for each in _squares(tile, powers)]))
+        return to_numpy(sums @ _membership(across, column_weights, sums).T)
     tile, out = np.ascontiguousarray(tile), np.empty((powers, len(down) - 1, len(across) - 1))
+    left = np.ones(len(tile), tile.dtype) if row_weights is None else row_weights.astype(tile.dtype)
+    right = np.ones(tile.shape[1]) if column_weights is None else column_weights.astype(np.float64)
     if compiled := _loaded():
-        compiled.cell_sums(tile, down, across, tile.dtype.type(_floor(tile)), out)
+        compiled.cell_sums(tile, down, across, left, right, tile.dtype.type(_floor(tile)), out)
         return out
     with _losing_time():
-        rows, columns = _equal_runs(down), _equal_runs(across)
+        row_runs, column_runs = _equal_runs(down), _equal_runs(across)
         for power, each in enumerate(_squares(tile, powers)):
-            out[power] = _run_sums(_run_sums(each, rows).T.astype(np.float64, order="C"), columns).T
+            sums = _run_sums(each if row_weights is None else each * left[:, None], row_runs)
+            out[power] = _run_sums(np.multiply(sums.T, right[:, None], order="C"), column_runs).T
     return out
 
 
@@ -175,9 +171,11 @@ def _squares(tile: Array, powers: int) -> Iterator[Array]:
         yield tile
 
 
-def _membership(edges: Ints, model: Array) -> Array:
+def _membership(edges: Ints, weights: Floats | None, model: Array) -> Array:
+    """(runs, rows): each row's weight in its own run."""
     positions, bounds = like(np.arange(edges[-1]), model), like(edges[:, None], model)
-    return like((bounds[:-1] <= positions) & (positions < bounds[1:]), model)
+    inside = like((bounds[:-1] <= positions) & (positions < bounds[1:]), model)
+    return inside if weights is None else inside * like(weights, model)
 
 
 def _equal_runs(edges: Ints) -> list[tuple[int, int, int]]:
@@ -206,13 +204,16 @@ def sweep(
     state: Floats,
     targets: Ints,
     out: Floats,
+    scales: Floats | None = None,
 ) -> None:
     """Add Σ polynomial(r)·exp(−rate·r)·weights[j], over the rows j before each row i, to out[targets[i]].
 
     The rows stand on a line, `gaps[i]` after the one before, r is the distance from i to j, and `losses` is
     1 − exp(−rate·gaps). `state` starts as zeros, (len(polynomial), columns), and carries on to the next call.
+    What row i adds is multiplied by `scales[i]`.
     """
     from meanmap.primitives import compiled
 
     weights = np.ascontiguousarray(weights, dtype=np.float64)
-    compiled.sweep(gaps, losses, np.array(polynomial, dtype=np.float64), weights, state, targets, out)
+    scales = np.ones(len(gaps)) if scales is None else scales
+    compiled.sweep(gaps, losses, np.array(polynomial, dtype=np.float64), weights, state, targets, out, scales)

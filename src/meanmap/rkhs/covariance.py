@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.convert import as_samples
+from meanmap.data.sample import Sample
 from meanmap.engine.approximation import Approximation, Rng
+from meanmap.engine.costs import FEATURE_COST
+from meanmap.engine.pages import sum_rows
 from meanmap.errors import InputError
 from meanmap.kernels.custom import KernelChoice, kernels_for
 from meanmap.primitives.arrays import Floats
@@ -14,7 +17,9 @@ from meanmap.rkhs.coefficients import Coefficients
 from meanmap.rkhs.embedding import fitted_rows
 from meanmap.rkhs.lowrank import LowRank, low_ranks
 from meanmap.rkhs.operator import Operator
-from meanmap.rkhs.span import RowSpan, by_chunks
+from meanmap.rkhs.span import RowSpan
+
+_PAGE_ROWS = 1024
 
 
 def cross_covariance(
@@ -67,20 +72,20 @@ def _on_features(spans: tuple[RowSpan, RowSpan], forms: list[LowRank], center: b
     count, (left, right) = len(spans[0]), forms
     mixings = left.features.mixing, right.features.mixing
 
-    def raw(cut: slice) -> list[Floats]:
-        return [form.features.raw(span.sample.take(cut)) for form, span in zip(forms, spans, strict=True)]
+    def raw(page: list[Sample]) -> list[Floats]:
+        return [form.features.raw(rows) for form, rows in zip(forms, page, strict=True)]
 
     # Features are taken about those of one row, which keeps the digits that centring would cancel.
-    origins = [first * center for first in raw(slice(1))]
+    origins = [first * center for first in raw([span.sample.take(slice(1)) for span in spans])]
 
-    def sum_chunk(cut: slice) -> list[Any]:
-        a, b = (np.subtract(own, origin, out=own) for own, origin in zip(raw(cut), origins, strict=True))
+    def sum_page(page: list[Sample]) -> list[Any]:
+        a, b = (np.subtract(own, origin, out=own) for own, origin in zip(raw(page), origins, strict=True))
         own = 0.0 if center else squared_norms(a @ mixings[0]) @ squared_norms(b @ mixings[1])
         return [a.T @ b, a.sum(axis=0), b.sum(axis=0), own]
 
-    means: list[Any] = [0.0] * 4
-    for sums in by_chunks(sum_chunk, count, len(left.span) + len(right.span)):
-        means = [mean + part / count for mean, part in zip(means, sums, strict=True)]
+    row_work = (len(left.span) + len(right.span)) * FEATURE_COST
+    sums = sum_rows(sum_page, [span.sample for span in spans], row_work, most=_PAGE_ROWS)
+    means = [each / count for each in sums]
     moments = mixings[0].T @ (means[0] - center * np.outer(means[1], means[2])) @ mixings[1]
     coefficients = Coefficients.factored(left.weights(moments), right.weights(np.eye(moments.shape[1])))
     own = None if center else (count, float(means[3]))

@@ -8,13 +8,15 @@ from meanmap.data.convert import as_sample
 from meanmap.data.missing import refuse_missing
 from meanmap.data.sample import Sample
 from meanmap.engine.approximation import Approximation, Rng
+from meanmap.engine.costs import FEATURE_COST
+from meanmap.engine.paging import feature_sums
 from meanmap.errors import InputError
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelLike, kernels_for
 from meanmap.primitives.arrays import Floats
 from meanmap.rkhs.function import Function, sums_to_zero
 from meanmap.rkhs.lowrank import low_ranks
-from meanmap.rkhs.span import RowSpan, by_chunks
+from meanmap.rkhs.span import RowSpan
 
 
 def embed(
@@ -40,11 +42,10 @@ def embed(
     forms = low_ranks([rows], approximation, rank, rng)
     if forms is None:
         return Function.over(rows, shares)
-    features = forms[0].features
-    sums = by_chunks(
-        lambda cut: shares[cut] @ features.raw(rows.sample.take(cut)), len(rows), len(forms[0].span)
-    )
-    return Function.over(forms[0].span, forms[0].weights(sum(sums) @ features.mixing))
+    (form,), one_bin = forms, np.zeros(len(rows), np.int8)
+    row_work = len(form.span) * FEATURE_COST
+    sums = feature_sums(form.features.tiles, rows.sample, one_bin, 1, row_work, weights=shares)[0, 0]
+    return Function.over(form.span, form.weights(sums @ form.features.mixing))
 
 
 def fitted_rows(sample: Sample, kernel: Kernel) -> RowSpan:

@@ -7,15 +7,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanmap.engine.approximation import FULL_WORK, Approximation, Rng, feature_map
-from meanmap.engine.features import APPROXIMATIONS, MOST_RANK, FeatureMap, Nystrom
-from meanmap.engine.sums import pass_work
-from meanmap.errors import InputError, check_choice, check_count
+from meanmap.data.sample import Sample
+from meanmap.engine.approximation import (
+    DEFAULT_RANK,
+    Approximation,
+    Rng,
+    check_approximation,
+    feature_map,
+    full_points,
+)
+from meanmap.engine.features import FeatureMap, Nystrom
+from meanmap.engine.sums import tiled_work
+from meanmap.errors import check_count
+from meanmap.kernels.base import Points
 from meanmap.kernels.dot import DotPoints
 from meanmap.primitives.arrays import Floats
 from meanmap.rkhs.span import FeatureSpan, RowSpan, Span
-
-DEFAULT_RANK = 256
 
 
 @dataclass(frozen=True)
@@ -34,21 +41,19 @@ def low_ranks(
     spans: Sequence[RowSpan], approximation: Approximation, rank: int | None, rng: Rng
 ) -> list[LowRank] | None:
     """What stands for the rows of each span, or None if they stand for themselves."""
-    check_choice("approximation", approximation, APPROXIMATIONS)
-    if rank is not None:
-        check_count("rank", rank, 1, MOST_RANK)
-        if approximation is None:
-            raise InputError(
-                'rank counts features, so it needs approximation="nystrom", "fourier" or "auto".'
-            )
-    if approximation is None or (approximation == "auto" and _is_cheap(spans)):
+    check_approximation(approximation, rank)
+
+    def points(samples: list[Sample]) -> list[Points]:
+        return [span.kernel.points(sample) for span, sample in zip(spans, samples, strict=True)]
+
+    samples = [span.sample for span in spans]
+    if approximation is None or full_points(approximation, samples, points, _inner_work, any_size=True):
         return None
     if not (rng is None or isinstance(rng, np.random.Generator)):
         check_count("rng", rng, 0)
     # All spans share the seed, so that an operator acts on the embeddings that were made with it.
     seed = int(np.random.default_rng(rng).integers(2**63))
-    method = "nystrom" if approximation == "auto" else approximation
-    return [_low_rank(span, method, rank or DEFAULT_RANK, seed) for span in spans]
+    return [_low_rank(span, approximation, rank or DEFAULT_RANK, seed) for span in spans]
 
 
 def _low_rank(span: RowSpan, method: str, rank: int, seed: int) -> LowRank:
@@ -59,7 +64,6 @@ def _low_rank(span: RowSpan, method: str, rank: int, seed: int) -> LowRank:
     return LowRank(features, FeatureSpan(span.kernel, span.sample.take(np.arange(1)), features, draw))
 
 
-def _is_cheap(spans: Sequence[RowSpan]) -> bool:
-    few = [span.kernel.points(span.sample.take(slice(256))) for span in spans]
-    tiled = [points for points in few if not (isinstance(points, DotPoints) and points.degree == 1)]
-    return sum(pass_work(points) * (len(spans[0]) / len(points)) ** 2 for points in tiled) <= FULL_WORK
+def _inner_work(kernels: list[Points]) -> float:
+    """The work of an inner product, which takes a pass over all pairs unless the kernel is linear."""
+    return sum(tiled_work(each) for each in kernels if not (isinstance(each, DotPoints) and each.degree == 1))

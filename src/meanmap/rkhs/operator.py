@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from meanmap.engine.pages import over_pages
 from meanmap.engine.sums import apply_gram
-from meanmap.engine.threads import thread_count, using_workers
-from meanmap.engine.tiles import stripes
+from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError, InputTypeError, check_count
 from meanmap.kernels.base import Points, multiplied
 from meanmap.primitives.arrays import Floats, Ints
@@ -69,9 +69,12 @@ class Operator(Vector):
     def __call__(self, s: Any, t: Any) -> Any:
         """⟨k(s, ·), A l(t, ·)⟩ for each row of `s` with each row of `t`. A single row adds no axis."""
         (down, one_s), (across, one_t) = rows_for(self.left, s), rows_for(self.right, t)
-        cuts = stripes(len(across), max(1, _HELD_CELLS // max(len(self.left), len(self.right))))
-        images = (self.coefficients @ self.right.at(across.take(cut)) for cut in cuts)
-        grid = np.hstack([self.left.values(down, image) for image in images])
+
+        def columns(cut: slice) -> Floats:
+            return self.left.values(down, self.coefficients @ self.right.at(across.take(cut)))
+
+        size = _HELD_CELLS // max(len(self.left), len(self.right))
+        grid = np.hstack(list(over_pages(columns, len(across), size)))
         return float(grid[0, 0]) if one_s and one_t else grid[0] if one_s else grid[:, 0] if one_t else grid
 
     def inner(self, other: Operator) -> float:
@@ -121,7 +124,7 @@ class Operator(Vector):
     def svd(self, k: int = 1) -> Singular:
         """The `k` largest singular values with their functions. Beyond the rank, both are 0."""
         check_count("k", k, 1, MOST_COMPONENTS)
-        with using_workers(thread_count()):
+        with using_workers():
             f, values, g = leading_singular((self.left, self.right), self.coefficients, self.balanced, k)
         left = tuple(Function.over(self.left, weights) for weights in f)
         return Singular(left, values, tuple(Function.over(self.right, weights) for weights in g))

@@ -3,35 +3,25 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
+from meanmap.engine.costs import FEATURE_COST
 from meanmap.engine.features import FeatureMap
+from meanmap.engine.pages import over_pages
 from meanmap.engine.sums import apply_gram
-from meanmap.engine.threads import run
-from meanmap.engine.tiles import stripes
 from meanmap.errors import InputError
 from meanmap.kernels.base import Kernel, Points, Use
 from meanmap.kernels.dot import DotPoints
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
 from meanmap.primitives.copies import row_hashes
 
-_FEATURE_COST = 20
-"""The work of one feature of one row."""
-_CHUNK_CELLS = 2**19
-
-Result = TypeVar("Result")
-
-
-def by_chunks(function: Callable[[slice], Result], count: int, width: int) -> Iterator[Result]:
-    """`function` of each run of `count` rows that is short enough to hold `width` features a row."""
-    return run(function, stripes(count, max(256, _CHUNK_CELLS // width)), count * width * _FEATURE_COST)
+_PAGE_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +152,8 @@ class FeatureSpan(Span):
         return self.draw[0]
 
     def values(self, rows: Sample, weights: Floats) -> Floats:
-        parts = by_chunks(lambda cut: self.features(rows.take(cut)) @ weights, len(rows), len(self))
+        size, work = max(256, _PAGE_CELLS // len(self)), len(rows) * len(self) * FEATURE_COST
+        parts = over_pages(lambda cut: self.features(rows.take(cut)) @ weights, len(rows), size, work)
         return np.concat(list(parts))
 
     def at(self, rows: Sample) -> Floats:
