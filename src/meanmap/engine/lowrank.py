@@ -8,9 +8,10 @@ import numpy as np
 
 from meanmap.engine.costs import PRODUCT_COST
 from meanmap.engine.threads import run
-from meanmap.engine.tiles import aligned_stripes, run_totals, runs_within, stripes
+from meanmap.engine.tiles import aligned_stripes, runs_within, stripes
 from meanmap.kernels.shortcuts import Factor
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.labels import run_totals
 
 _CHUNK_CELLS = 2**18
 _START_WORK = 1e6

@@ -13,10 +13,11 @@ from meanmap.engine.costs import PRODUCT_COST
 from meanmap.engine.lowrank import chunks, factor_work
 from meanmap.engine.sums import bin_sums, tiled_work
 from meanmap.engine.threads import run
-from meanmap.engine.tiles import run_totals, stripes
+from meanmap.engine.tiles import stripes
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor
 from meanmap.primitives.arrays import Array, Floats, Ints, like
+from meanmap.primitives.labels import run_totals
 
 _HELD_NUMBERS = 2**23
 

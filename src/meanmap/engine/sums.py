@@ -9,10 +9,11 @@ import numpy as np
 from meanmap.engine.costs import PRODUCT_COST, SHORTCUT_WORK
 from meanmap.engine.lowrank import factor_apply, factor_bins, factor_work
 from meanmap.engine.sweeps import Sorted, sweep_bins, sweep_work
-from meanmap.engine.tiles import Stripe, model_of, run_totals, runs_within, side_for, stripes_of, sum_tiles
+from meanmap.engine.tiles import Stripe, model_of, runs_within, side_for, stripes_of, sum_tiles
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor, Semiseparable
 from meanmap.primitives.arrays import Floats, Ints, Terms, like, to_numpy, widen
+from meanmap.primitives.labels import run_totals
 from meanmap.primitives.loops import cell_sums, hollow
 
 _USUAL_BINS = 128

@@ -11,7 +11,8 @@ import numpy as np
 from meanmap.engine.cluster import Pair, run_bands, uses_dask
 from meanmap.engine.threads import in_task, run, run_in_turn
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Array, Floats, Ints, Terms, Total, add_terms, is_tensor
+from meanmap.primitives.arrays import Array, Ints, Terms, Total, add_terms, is_tensor
+from meanmap.primitives.labels import run_totals as run_totals
 
 SIDE = 512
 TENSOR_SIDE = 1024
@@ -113,13 +114,3 @@ def runs_within(edges: Ints, stripe: slice) -> tuple[slice, Ints]:
     first = int(np.searchsorted(edges, stripe.start, side="right")) - 1
     last = int(np.searchsorted(edges, stripe.stop, side="left"))
     return slice(first, last), np.clip(edges[first : last + 1], stripe.start, stripe.stop) - stripe.start
-
-
-def run_totals(values: Floats, edges: Ints) -> Floats:
-    """Sums in float64 over runs of the last axis, which may be empty."""
-    filled = edges[1:] > edges[:-1]
-    if filled.all():
-        return np.add.reduceat(values, edges[:-1], axis=-1, dtype=np.float64)
-    totals = np.zeros((*values.shape[:-1], len(filled)))
-    totals[..., filled] = np.add.reduceat(values, edges[:-1][filled], axis=-1, dtype=np.float64)
-    return totals

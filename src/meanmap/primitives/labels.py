@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.primitives.arrays import Ints
+from meanmap.primitives.arrays import Floats, Ints
 
 _STEP = 2**20
 
@@ -42,3 +42,13 @@ def renumbered(labels: NDArray[Any]) -> Ints:
     for cut in cuts:
         found[cut] = places[labels[cut].astype(np.int64) - int(low)]
     return found
+
+
+def run_totals(values: Floats, edges: Ints) -> Floats:
+    """Sums in float64 over runs of the last axis, which may be empty."""
+    filled = edges[1:] > edges[:-1]
+    if filled.all():
+        return np.add.reduceat(values, edges[:-1], axis=-1, dtype=np.float64)
+    totals = np.zeros((*values.shape[:-1], len(filled)))
+    totals[..., filled] = np.add.reduceat(values, edges[:-1][filled], axis=-1, dtype=np.float64)
+    return totals
