@@ -1,0 +1,1 @@
+"""Judging, mending and summarising samples from a model."""
