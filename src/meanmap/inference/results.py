@@ -21,6 +21,21 @@ from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
 
 _FEW_SAMPLES, _PAIRED_SAMPLES, _PAIRED_ROWS = 6, 32, 1_000_000
+_PLAIN_FIELDS = (
+    *(
+        "test",
+        "verdict",
+        "labels",
+        "sizes",
+        "statistic",
+        "effect",
+        "pvalue",
+        "pvalue_floor",
+        "score",
+        "alpha",
+    ),
+    *("view", "method", "approximation", "rows", "seed", "notes", "given", "doubt"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -94,9 +109,9 @@ class TestResult(Presentable):
             return self.wording.finding
         return "cannot tell" if self.doubt or self.pvalue_floor > self.alpha else "no evidence"
 
-    def threshold(self, alpha: float = ALPHA) -> float:
-        """The score beyond which the test rejects at level `alpha`."""
-        return self.null.threshold(alpha)
+    def threshold(self, alpha: float | None = None) -> float:
+        """The score beyond which the test rejects at level `alpha`, which is by default the test's own."""
+        return self.null.threshold(self.alpha if alpha is None else alpha)
 
     @cached_property
     def witness(self) -> Any:
@@ -127,33 +142,19 @@ class TestResult(Presentable):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold."""
-        return self._summary(with_columns=True)
-
-    def _summary(self, *, with_columns: bool) -> dict[str, Any]:
-        names = [
-            "test",
-            "verdict",
-            "labels",
-            "sizes",
-            "statistic",
-            "effect",
-            "pvalue",
-            "pvalue_floor",
-            "score",
-        ]
-        names += ["view", "method", "approximation", "rows", "seed", "notes"]
-        summary = {name: getattr(self, name) for name in names}
-        summary["given"] = self.given
-        # The pairs of very many samples take minutes, so they wait until `pairs` is asked for.
-        if self.pair_tests and (count := len(self.labels)) > 2:
-            quick = count <= max(_FEW_SAMPLES, min(_PAIRED_SAMPLES, _PAIRED_ROWS / sum(self.sizes)))
-            ready = "pairs" in vars(self) or (with_columns and quick)
-            summary["pairs"] = list(self.pairs.values()) if ready else None
+        summary = {name: getattr(self, name) for name in _PLAIN_FIELDS}
+        if self.pair_tests and len(self.labels) > 2:
+            summary["pairs"] = self._pairs_at_hand()
         summary["kernel"] = repr(self.kernel)
         summary["n_resamples"] = len(self.null.draws) if isinstance(self.null, Ranking) else None
         summary["enumerated"] = isinstance(self.null, Ranking) and self.null.enumerated
-        summary["columns"] = self.columns if with_columns else {}
+        summary["columns"] = self.columns
         return {name: plain(value) for name, value in summary.items()}
+
+    def _pairs_at_hand(self) -> list[Any] | None:
+        """The pairs of very many samples take minutes, so they wait until `pairs` is asked for."""
+        quick = len(self.labels) <= max(_FEW_SAMPLES, min(_PAIRED_SAMPLES, _PAIRED_ROWS / sum(self.sizes)))
+        return list(self.pairs.values()) if quick or "pairs" in vars(self) else None
 
     @property
     def _presenter_module(self) -> str:

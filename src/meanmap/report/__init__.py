@@ -1,1 +1,4 @@
-"""Plain records as text, plots and HTML."""
+"""Results as text, plots and pages.
+
+A presenter turns one kind of result into a `Summary` and `Chart`s. The rest knows no kind of result.
+"""

@@ -11,7 +11,7 @@ import jinja2
 
 from meanmap.report.charts import Chart
 from meanmap.report.figure import svg_of
-from meanmap.report.summaries import Summary, Table
+from meanmap.report.summary import Summary, TextTable
 from meanmap.report.words import printable
 
 OPEN_ROWS, MOST_ROWS = 10, 2000
@@ -19,7 +19,7 @@ OPEN_ROWS, MOST_ROWS = 10, 2000
 
 
 def page_html(
-    summary: Summary, charts: Sequence[Chart], typical: Sequence[Table], command: str | None
+    summary: Summary, charts: Sequence[Chart], typical: Sequence[TextTable], command: str | None
 ) -> str:
     environment = jinja2.Environment(
         autoescape=True, finalize=_shown, undefined=jinja2.StrictUndefined, trim_blocks=True

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from meanmap.errors import InputError, MeanmapError
+from meanmap.errors import InputError
+from meanmap.presentable import require
 from meanmap.report.charts import Chart
-from meanmap.report.summaries import Summary, Table, notebook_html, summary_of_text
+from meanmap.report.summary import Summary, TextTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,16 +20,11 @@ Result = TypeVar("Result")
 _PLOTTED_COLUMNS, _REPORTED_COLUMNS = 1, 4
 
 
-class MissingExtraError(MeanmapError, ImportError):
-    """An optional library is needed. The message has the command that installs it."""
-
-
 def check_plot_extra(*, report: bool) -> None:
-    for library in ("matplotlib", "jinja2")[: 1 + report]:
-        if find_spec(library) is None:
-            raise MissingExtraError(
-                f'Plots and reports need {library}. In a clone of meanmap, run: pip install ".[plot]"'
-            )
+    for library in ("matplotlib", "jinja2") if report else ("matplotlib",):
+        require(
+            library, f'Plots and reports need {library}. In a clone of meanmap, run: pip install ".[plot]"'
+        )
 
 
 class BasePresenter(ABC, Generic[Result]):
@@ -37,7 +32,11 @@ class BasePresenter(ABC, Generic[Result]):
         self.result = result
 
     @abstractmethod
-    def text(self) -> str: ...
+    def text(self) -> str:
+        """What printing shows. It must cost less than the result did."""
+
+    def whole_text(self) -> str:
+        return self.text()
 
     @abstractmethod
     def charts(self, columns: int) -> list[Chart]:
@@ -45,9 +44,11 @@ class BasePresenter(ABC, Generic[Result]):
 
     def summary(self, *, whole: bool) -> Summary:
         """Without `whole`, it costs no more than printing."""
-        return summary_of_text(self.text())
+        headline, *lines = self.text().splitlines()
+        return Summary(headline, lines=tuple(lines))
 
-    def typical_rows(self) -> list[Table]:
+    def typical_rows(self) -> list[TextTable]:
+        """For a page: the rows of each side that show the finding best."""
         return []
 
     def figure(self) -> Figure:
@@ -76,4 +77,4 @@ class BasePresenter(ABC, Generic[Result]):
         write_whole(target, page_html(self.summary(whole=True), charts, self.typical_rows(), command))
 
     def notebook_html(self) -> str:
-        return notebook_html(self.summary(whole=False))
+        return self.summary(whole=False).notebook_html()

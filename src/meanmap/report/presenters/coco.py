@@ -1,7 +1,7 @@
 """The result of `coco`."""
 
 from meanmap.report.charts import Chart
-from meanmap.report.display.functions import pair_charts
+from meanmap.report.functions import pair_charts
 from meanmap.report.presenters.base import BasePresenter
 from meanmap.rkhs.constrained import Coco
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from meanmap.inference.independence.inputs import Paired
 from meanmap.kernels import Automatic, Kernel
 from meanmap.primitives.arrays import Ints
 from meanmap.report.charts import MOST_SETS, Chart, Scatter, Sets, Variable
-from meanmap.report.display.evidence import column_ranking, null_chart
-from meanmap.report.display.functions import PAIRED_ROWS, pair_charts
-from meanmap.report.display.variables import drawable, own_variable, rows_at, shown_rows, some_rows
-from meanmap.report.presenters.test import TestPresenter
+from meanmap.report.charts.variables import drawable, own_variable, rows_at, shown_rows, some_rows
+from meanmap.report.functions import PAIRED_ROWS, pair_charts
+from meanmap.report.presenters.test import NAMED, TestPresenter
+from meanmap.report.words import column_label, series
 from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator, outer
 from meanmap.views.geometry import at_rung
@@ -31,8 +31,44 @@ _GRID = 60
 
 
 class Presenter(TestPresenter):
+    finding = "Dependent"
+    pattern = "a link"
+    scale = "An effect is about the largest correlation of a function of the column with the other variable."
+    column_verb = "take part"
+
+    def claim(self) -> str:
+        labels, given = self.result.labels, self.result.given
+        who = series(labels) if len(labels) <= NAMED else f"the {len(labels)} variables"
+        how = "on each other" if len(labels) == 2 else "jointly"
+        return f"{who} depend {how}, given {given}" if given else f"{who} depend {how}"
+
+    def rows_used(self) -> str:
+        return f"{self.result.sizes[0]:,}"
+
+    def shown_columns(self, *, whole: bool) -> Sequence[Any]:
+        columns = super().shown_columns(whole=whole)
+        return columns if len(columns) > 2 else []
+
+    def describe(self, column: Any) -> str:
+        return f"in {column.variable}"
+
+    def plain_lines(self, *, whole: bool) -> list[str]:
+        if not self.found:
+            return []
+        columns, leading = self.shown_columns(whole=whole), {}
+        for column in self.clear(columns):
+            leading.setdefault(column.variable, column_label(column.name))
+        if leading:
+            return [f"The link is clearest in {series(list(leading.values()))}."]
+        if columns:
+            return ["No single column carries it."]
+        if len(self.result.labels) > 2:
+            return ["Some of them tell something about the others."]
+        beyond = f", beyond what {self.result.given} tells" if self.result.given else ""
+        return [f"Knowing one tells something about the other{beyond}."]
+
     def charts(self, columns: int) -> list[Chart]:
-        return dependence_charts(self.result)
+        return [*dependence_charts(self.result), *super().charts(columns)]
 
 
 def dependence_charts(result: TestResult) -> list[Chart]:
@@ -59,7 +95,7 @@ def dependence_charts(result: TestResult) -> list[Chart]:
         witness = outer(f, g) if result.test == "coco" else covariance
         planes = [_on_witness(plane, witness, tables) for plane in planes]
         functions = pair_charts(f, g, tables[0], tables[1])
-    return [*planes, *functions, *column_ranking(result), null_chart(result)]
+    return [*planes, *functions]
 
 
 def _leading(result: TestResult, table: Sample, index: int) -> Variable | None:

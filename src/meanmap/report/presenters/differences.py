@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from meanmap.inference.two_sample.comparison import Comparison
 from meanmap.kernels.custom import Precomputed
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.report.change_words import change_cell, change_sentence
 from meanmap.report.charts import Chart, Distributions, Variable
-from meanmap.report.display.evidence import column_ranking, null_chart
-from meanmap.report.display.functions import part_charts
-from meanmap.report.display.sides import Sides
-from meanmap.report.display.variables import drawable, rows_at
-from meanmap.report.presenters.test import TestPresenter
-from meanmap.report.summaries import Table
+from meanmap.report.charts.variables import drawable, rows_at
+from meanmap.report.functions import part_charts
+from meanmap.report.presenters.test import LISTED, NAMED, TestPresenter, evidence_cells
+from meanmap.report.sides import Sides
+from meanmap.report.summary import TextTable, aligned
+from meanmap.report.words import EFFECT_SCALE, series
 from meanmap.rkhs.function import Function
 
 if TYPE_CHECKING:
@@ -28,14 +29,55 @@ _GRID = 60
 
 
 class Presenter(TestPresenter):
-    def charts(self, columns: int) -> list[Chart]:
-        return difference_charts(self.result, columns)
+    finding = "Different"
+    pattern = "a difference"
+    scale = EFFECT_SCALE
 
-    def typical_rows(self) -> list[Table]:
+    def claim(self) -> str:
+        labels = self.result.labels
+        return f"{series(labels) if len(labels) <= NAMED else f'the {len(labels)} samples'} differ"
+
+    def plain_lines(self, *, whole: bool) -> list[str]:
+        if not self.found:
+            return []
+        columns = self.shown_columns(whole=whole)
+        if clear := self.clear(columns) or columns[: len(columns) == 1]:
+            return [change_sentence(clear[0], self.result.labels)]
+        return ["No single column changed clearly: the change is joint, or spread thinly over many."] * bool(
+            columns
+        )
+
+    def describe(self, column: Any) -> str:
+        return change_cell(column, clear=column.pvalue <= self.result.alpha)
+
+    def body(self, *, whole: bool) -> list[str]:
+        lines = super().body(whole=whole)
+        if not self.found or len(self.result.labels) < 3:
+            return lines
+        if (pairs := self.result._pairs_at_hand()) is None:
+            return [
+                *lines,
+                "There are too many pairs to test unasked. Choose some samples with levels=, or see .pairs.",
+            ]
+        if not (clear := self.clear(pairs)):
+            return [*lines, "No single pair differs clearly."]
+        lines.append(f"Pairs that differ ({len(clear)} of {len(pairs)}):")
+        lines += aligned(
+            [(series(pair.labels), *evidence_cells(pair)) for pair in clear[:LISTED]], len(clear)
+        )
+        if 0 < len(others := pairs[len(clear) :]) <= LISTED:
+            lines.append(f"No evidence for: {'; '.join(series(pair.labels) for pair in others)}.")
+        return lines
+
+    def charts(self, columns: int) -> list[Chart]:
+        first, own = difference_charts(self.result, columns)
+        return [*first, *self.column_ranking(), *own, self.null_chart()]
+
+    def typical_rows(self) -> list[TextTable]:
         return typical_rows(self.result)
 
 
-def difference_charts(result: TestResult, columns: int) -> list[Chart]:
+def difference_charts(result: TestResult, columns: int) -> tuple[list[Chart], list[Chart]]:
     study = cast(Comparison, result.question)
     sides, chosen = _sides(result, study)
     witness = result.witness
@@ -53,9 +95,9 @@ def difference_charts(result: TestResult, columns: int) -> list[Chart]:
         seen, first = (), Distributions(title, scores, sides.sets, caption=reading + sides.source)
     parts = part_charts(result.kernel, sides.rows, sides.contrast, sides.pair, "difference in mean use")
     leading = [name for name in result.columns if name in axes and name not in seen]
-    found = sum(result.columns[name].pvalue <= 0.05 for name in leading)
+    found = sum(result.columns[name].pvalue <= result.alpha for name in leading)
     own = [sides.distributions(name) for name in leading[: min(columns, max(found, 2))]]
-    return [first, *parts, *column_ranking(result), *own, null_chart(result)]
+    return [first, *parts], list(own)
 
 
 def _sides(result: TestResult, study: Comparison) -> tuple[Sides, Ints]:
@@ -96,7 +138,7 @@ def _scores(witness: Function, study: Comparison, sides: Sides, chosen: Ints) ->
     return sides.held_out(witness, witness.weights[chosen])
 
 
-def typical_rows(result: TestResult) -> list[Table]:
+def typical_rows(result: TestResult) -> list[TextTable]:
     study = result.question
     if not isinstance(study, Comparison):
         return []

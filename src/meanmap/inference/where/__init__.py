@@ -1,0 +1,1 @@
+"""Which rows differ: a score for each, segments, and rows that samples share."""

@@ -1,0 +1,71 @@
+"""What a comparison of samples keeps, so that its result can point at the user's own rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.kernels.base import Kernel
+from meanmap.options import Options
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.structure import Structure
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One sample as the user gave it."""
+
+    count: int
+    """Its rows, with those that were dropped."""
+    used: Ints | None = None
+    """Those that were tested, in the test's order. None for all, as they came."""
+    aside: Sample | None = None
+    """The columns that were not compared, such as identifiers and text, for all `count` rows."""
+    in_table: Ints | None = None
+    """If `compare` cut the sample from a table, the position there of each of the `count` rows."""
+
+    def given_rows(self, tested: Ints) -> Ints:
+        """From places among the sample's tested rows to places among those that it came with."""
+        return tested if self.used is None else self.used[tested]
+
+    def positions(self, tested: Ints) -> Ints:
+        """The same, in the table that the user holds."""
+        rows = self.given_rows(tested)
+        return np.asarray(rows if self.in_table is None else self.in_table[rows], np.intp)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compared:
+    """The tested rows of all samples, one sample after another."""
+
+    rows: Sample
+    """With the columns that were compared."""
+    table: Sample
+    """The same rows as `kernel.points` takes them."""
+    labels: tuple[str, ...]
+    sizes: tuple[int, ...]
+    origins: tuple[Origin, ...]
+    structure: Structure
+    weights: Floats | None = None
+    kernel: Kernel
+    """The fitted base kernel."""
+    encoder: Any = None
+    """The features of the views, if the test searched."""
+    options: Options
+    test_means: Callable[[Ints, Floats], Floats]
+    """From rising row numbers, and (those rows, k) values, to a p-value for each of the k columns.
+
+    Each tests equal means in the samples under the test's own null, and is adjusted for the k.
+    """
+
+    @property
+    def owners(self) -> Ints:
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int16), self.sizes)
+
+    @property
+    def starts(self) -> Ints:
+        return np.cumsum([0, *self.sizes])
