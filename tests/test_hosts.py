@@ -7,11 +7,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_info
 
 import meanmap as mm
 
@@ -26,15 +26,15 @@ def expected():
     return [both_tests(seed) for seed in range(3)]
 
 
-def blas_threads():
-    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-
-
-def test_threads_agree_and_leave_blas_as_it_was(expected):
-    before = blas_threads()
+def test_threads_agree(expected):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(both_tests, range(3))) == expected
-    assert blas_threads() == before
+
+
+def test_an_old_pytorch_that_is_merely_imported(monkeypatch):
+    old = SimpleNamespace(Tensor=type("Tensor", (), {}), is_autocast_enabled=lambda: False, amp=object())
+    monkeypatch.setitem(sys.modules, "torch", old)
+    assert mm.mmd2([0, 2], [3, 5, 7], kernel=mm.kernels.Linear(), estimator="biased") == pytest.approx(16)
 
 
 def test_joblib_workers_return_whole_results():

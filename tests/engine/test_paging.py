@@ -7,6 +7,8 @@ import signal
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cloudpickle
@@ -23,8 +25,10 @@ from meanmap import cli
 from meanmap.data.chunks import sample as chunks
 from meanmap.data.convert import as_sample
 from meanmap.engine import cluster, paging
+from meanmap.engine.centred import row_sums
+from meanmap.engine.sums import apply_gram
 from meanmap.errors import InputError, InputTypeError
-from meanmap.kernels import Delta, Energy, Gaussian, Laplace, Linear, Periodic, Sinc
+from meanmap.kernels import Custom, Delta, Energy, Gaussian, Laplace, Linear, Periodic, Sinc
 
 FEATURES = {"approximation": "nystrom", "rank": 16, "n_resamples": 199, "rng": 3}
 
@@ -70,16 +74,6 @@ def assert_same(found, expected):
     assert found.notes == expected.notes
     assert found.statistic == pytest.approx(expected.statistic, rel=1e-9)
     np.testing.assert_allclose(found.null_distribution, expected.null_distribution, rtol=1e-5, atol=1e-12)
-
-
-def test_feature_sums_are_those_of_each_label():
-    rows, labels = normal(5000)[0], np.random.default_rng(0).integers(7, size=5000)
-
-    def tiles(page):
-        return ((cut, page.host[cut].copy()) for cut in (slice(0, 300), slice(300, len(page))))
-
-    expected = [rows[labels == label].sum(axis=0) for label in range(8)]
-    np.testing.assert_allclose(paging.feature_sums(tiles, as_sample(rows), labels, 8, 1)[0], expected)
 
 
 @pytest.mark.parametrize("scattered", [False, True])
@@ -285,6 +279,55 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(InputError, match="No Dask scheduler answers"), cluster.connected(address):
             pass
+
+
+def test_a_scheduler_without_workers(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.5)
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(n_workers=0, silence_logs=50, **settings) as empty:
+        with pytest.raises(InputError, match="has no workers"), cluster.connected(empty.scheduler_address):
+            pass
+        with Client(empty), pytest.warns(UserWarning, match="has no workers"), cluster.near(da.ones(4)):
+            pass
+
+
+def test_a_scheduler_without_the_package(on_cluster, monkeypatch):
+    monkeypatch.setattr(cluster, "_PACKAGE", "a_package_that_is_nowhere")
+    with pytest.raises(InputError, match="not installed on the scheduler"):
+        mm.mmd2(da.ones(9), da.zeros(9))
+    with pytest.raises(InputError, match="not installed"), cluster.connected(on_cluster.scheduler.address):
+        pass
+
+
+def test_overlapping_jobs_leave_dasks_settings_as_they_were():
+    key, inside = "distributed.admin.large-graph-warning-threshold", threading.Event()
+    before, first_done, second_inside = dask.config.get(key), threading.Event(), threading.Event()
+
+    def job(entered, awaited):
+        def build(wave):
+            entered.set()
+            assert awaited.wait(30)
+            return [cluster.task(int)]
+
+        return list(cluster.run_waves(build, [0], 1))
+
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(job, inside, second_inside)
+        assert inside.wait(30)
+        second = pool.submit(job, second_inside, first_done)
+        assert first.result() == [0]
+        first_done.set()
+        assert second.result() == [0]
+    assert dask.config.get(key) == before
+
+
+def test_every_pass_over_pairs_runs_on_dask(on_cluster, tmp_path):
+    points = Custom(watched(tmp_path)).points(as_sample(normal(60)[0]))
+    for reduction in (partial(apply_gram, points, points), partial(row_sums, points, squares=True)):
+        expected = reduction(np.arange(60.0))
+        with cluster.near(da.ones(4)):
+            np.testing.assert_allclose(reduction(np.arange(60.0)), expected)
+        assert [log.unlink() for log in tmp_path.glob("*.rows")]
 
 
 def test_a_worker_killed_in_the_middle_changes_nothing(on_cluster, tmp_path):

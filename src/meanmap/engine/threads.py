@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +16,7 @@ import numpy as np
 from meanmap.engine.costs import COMPILED_WORK, THREADED_WORK
 from meanmap.errors import InputError, check_count
 from meanmap.primitives.arrays import without_autocast
+from meanmap.primitives.blas import single_threaded_blas
 from meanmap.primitives.loops import compiled_loops
 
 Task = TypeVar("Task")
@@ -34,7 +34,7 @@ _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
 @contextmanager
-def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield
@@ -52,12 +52,12 @@ def using_workers(workers: int | None = None) -> Iterator[None]:
     check_count("workers", workers, -1)
     if workers == 0:
         raise InputError("workers must be a number of threads, or -1 for all cores, not 0.")
-    with _setting(_workers, workers), _single_threaded_blas(), without_autocast():
+    with setting(_workers, workers), single_threaded_blas(), without_autocast():
         yield
 
 
 def showing_progress(progress: Progress) -> AbstractContextManager[None]:
-    return _setting(_progress, progress)
+    return setting(_progress, progress)
 
 
 def thread_count() -> int:
@@ -86,11 +86,11 @@ def run(
     batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
 
     def run_batch(batch: Sequence[Task]) -> list[Result]:
-        with compiled_loops(compiled), _setting(_workers, 1), _setting(_in_task, True):
+        with compiled_loops(compiled), setting(_workers, 1), setting(_in_task, True), single_threaded_blas():
             return [function(task) for task in batch]
 
     results = map(run_batch, batches) if threads <= 1 else _threaded(run_batch, batches, threads)
-    with _single_threaded_blas():
+    with single_threaded_blas():  # also between batches, so that the limit is set only once
         for batch in _watched(results, len(batches)):
             yield from batch
 
@@ -131,39 +131,3 @@ def _watched(results: Iterator[Result], count: int) -> Iterator[Result]:
         for more, result in enumerate(results, done + 1):
             show(more / count)
             yield result
-
-
-class _BlasLimit:
-    """BLAS's thread count belongs to the process, so the first job in lowers it and the last restores it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.jobs = 0
-        self.limiter: Any = None
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-_limit = _BlasLimit()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(_limit, "lock", threading.Lock()))
-
-
-@contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    with _limit.lock:
-        if not _limit.jobs:
-            _limit.limiter = _blas().limit(limits=1)
-        _limit.jobs += 1
-    try:
-        yield
-    finally:
-        with _limit.lock:
-            _limit.jobs -= 1
-            if not _limit.jobs:
-                _limit.limiter.restore_original_limits()

@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
-from array_api_compat import array_namespace, is_torch_array
 from numpy.typing import NDArray
+
+from meanmap.errors import InputError
 
 Array: TypeAlias = Any
 """A NumPy array or a PyTorch tensor."""
@@ -20,11 +21,26 @@ Terms: TypeAlias = list[tuple[tuple[Any, ...], Array]]
 
 
 def is_tensor(value: object) -> bool:
-    return bool(is_torch_array(value))
+    # Another thread may still be importing PyTorch.
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def namespace(array: Array) -> Any:
-    return array_namespace(array) if is_tensor(array) else np
+    """NumPy or PyTorch, for the functions that they spell alike."""
+    return sys.modules["torch"] if is_tensor(array) else np
+
+
+def common_model(arrays: Iterable[Array]) -> Array | None:
+    """The most precise tensor among `arrays`, if there is any. They must all be on one device."""
+    tensors = [array for array in arrays if is_tensor(array)]
+    model = tensors[0] if tensors else None
+    for tensor in tensors[1:]:
+        if tensor.device != tensors[0].device:
+            raise InputError(
+                f"The tensors are on two devices, {tensors[0].device} and {tensor.device}. Move them to one."
+            )
+        model = tensor if model is None or tensor.dtype.itemsize > model.dtype.itemsize else model
+    return model
 
 
 def to_numpy(array: Array) -> NDArray[Any]:
@@ -55,8 +71,9 @@ def add_terms(total: Total, results: Iterable[Terms]) -> Total:
 def without_autocast() -> Iterator[None]:
     """Keep PyTorch from half precision, in which a product gives no digit of a short distance."""
     with ExitStack() as stack:
-        # Where another thread is still importing PyTorch, this one cannot have turned autocast on.
-        if enabled := getattr(sys.modules.get("torch"), "is_autocast_enabled", None):
-            for device in filter(enabled, ("cpu", "cuda", "xpu")):
-                stack.enter_context(sys.modules["torch"].autocast(device, enabled=False))
+        torch: Any = sys.modules.get("torch")
+        # That function came with 2.4, whose tensors we take. An older PyTorch is merely imported.
+        if hasattr(getattr(torch, "amp", None), "is_autocast_available"):
+            for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "xpu")):
+                stack.enter_context(torch.autocast(device, enabled=False))
         yield

@@ -1,23 +1,40 @@
 """All compiled code: serial loops that release the GIL. `loops.py` gives the NumPy meaning of each."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 from meanmap.primitives.arrays import Floats, Ints
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, in which a damaged file or a full disk only means compiling again."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # unpickling a damaged file may raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*entry)
 
 
 def _compiled(function: Callable[..., None], *, fused: bool = True) -> Callable[..., None]:
     # No reassociation: equal inputs must give equal outputs wherever they stand in a tile.
     liberties = {"nsz", "nnan", "contract"} if fused else {"nsz", "nnan"}
-    options: dict[str, Any] = {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
-    try:
-        return cast(Callable[..., None], numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(Callable[..., None], numba.njit(**options)(function))
+    loop = numba.njit(nogil=True, fastmath=liberties, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder is writable
+        loop._cache = _ForgivingCache(function)
+    return cast(Callable[..., None], loop)
 
 
 @_compiled

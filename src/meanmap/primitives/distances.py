@@ -59,7 +59,7 @@ class Cloud:
             return tile
         if not is_tensor(a) and np.count_nonzero(close) > close.size // 16:
             return differences(a, b)
-        i, j = xp.nonzero(close)
+        i, j = xp.where(close)
         step = max(1, 2**20 // a.shape[1])
         for start in range(0, len(i), step):
             rows, columns = i[start : start + step], j[start : start + step]

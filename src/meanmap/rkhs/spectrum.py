@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.convert import as_samples
+from meanmap.engine.costs import FEATURE_COST
+from meanmap.engine.pages import over_pages
 from meanmap.errors import InputError, listing
 from meanmap.kernels import Automatic, Gaussian, Sinc
 from meanmap.kernels.base import Kernel, OnColumns
@@ -18,8 +20,8 @@ from meanmap.kernels.radial import Radial, known_bandwidth
 from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
 from meanmap.rkhs.function import Function, net_weights
-from meanmap.rkhs.span import by_chunks
 
+_PAGE_ROWS = 1024
 _BANDS = 128
 _NODES = 16
 _PANEL_TURN = 12.0
@@ -143,8 +145,9 @@ def _check_size(frequencies: int) -> None:
 def _squared_gaps(places: Floats, signed: Floats, coarse: Floats, fine: Floats) -> Floats:
     """|Σ signed·exp(iω·place)|² at each ω = coarse + fine. Waves multiply, so one product gives them all."""
 
-    def sum_chunk(cut: slice) -> Any:
+    def sum_page(cut: slice) -> Any:
         waves = [np.exp(1j * np.outer(omega, places[cut])) for omega in (coarse, fine)]
         return waves[0] * signed[cut] @ waves[1].T
 
-    return np.ravel(abs(sum(by_chunks(sum_chunk, len(places), 4 * (len(coarse) + len(fine))))) ** 2)
+    work = 4 * (len(coarse) + len(fine)) * len(places) * FEATURE_COST
+    return np.ravel(abs(sum(over_pages(sum_page, len(places), _PAGE_ROWS, work))) ** 2)
