@@ -1,0 +1,178 @@
+"""MMD² between all levels of a column, and HSIC between all columns of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from meanmap.data.convert import as_sample, check_rows
+from meanmap.data.missing import NanPolicy, complete_rows
+from meanmap.engine.approximation import Approximation, Rng
+from meanmap.engine.cluster import near
+from meanmap.engine.mapped import MappedPoints
+from meanmap.engine.sums import bin_sums, pass_work
+from meanmap.engine.threads import using_workers
+from meanmap.errors import InputError, check_choice, listing
+from meanmap.inference import formulas
+from meanmap.inference.column_hsic import column_hsic
+from meanmap.inference.estimator_inputs import checked_options, fitted_points
+from meanmap.inference.levels import Levels
+from meanmap.inference.results import plain
+from meanmap.inference.two_sample.inputs import ColumnChoice, chosen_columns
+from meanmap.kernels.base import check_gaps
+from meanmap.kernels.custom import KernelLike, kernels_for
+from meanmap.presentable import Presentable, require
+from meanmap.primitives.arrays import Floats, Ints
+
+Estimator = Literal["unbiased", "biased"]
+MOST_LABELS = 5000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Matrix(Presentable):
+    """A number for each pair. `matrix[a, b]` looks one up, and `plot()` draws a clustered heat map."""
+
+    statistic: str
+    """"MMD²", "HSIC" or "normalised HSIC"."""
+    values: Floats
+    """Symmetric, with a row for each label."""
+    labels: tuple[Any, ...]
+    """The levels, or the columns' names."""
+    kernel: Any
+    """The fitted kernel, or for HSIC the kernel as it was fitted to each column."""
+    notes: tuple[str, ...]
+
+    def __getitem__(self, pair: tuple[Any, Any]) -> float:
+        if absent := [label for label in pair if label not in self.labels]:
+            raise KeyError(absent[0])
+        return float(self.values[tuple(map(self.labels.index, pair))])
+
+    @property
+    def order(self) -> Ints:
+        """Positions in `labels`, with like ones side by side, from clustering by average linkage."""
+        from scipy.cluster.hierarchy import leaves_list, linkage
+
+        own = self.values.diagonal()
+        # Both are distances in the kernel's space: between embeddings, or between centred Gram matrices.
+        squared = self.values if self.statistic == "MMD²" else own[:, None] + own - 2 * self.values
+        distances = np.sqrt(squared[np.triu_indices(len(own), 1)].clip(0))
+        return np.asarray(leaves_list(linkage(distances, "average")))
+
+    def to_frame(self) -> Any:
+        """The values as a pandas frame, with the labels along both axes."""
+        require("pandas", "to_frame() needs pandas. Run: pip install pandas")
+        import pandas as pd
+
+        return pd.DataFrame(self.values, index=list(self.labels), columns=list(self.labels), copy=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that strict JSON can hold."""
+        shown = {name: getattr(self, name) for name in ("statistic", "labels", "values", "notes")}
+        return dict(plain({**shown, "kernel": repr(self.kernel)}))
+
+    @property
+    def _presenter_module(self) -> str:
+        return "matrix"
+
+
+def mmd2_matrix(
+    table: Any,
+    by: Any,
+    levels: Sequence[Any] | None = None,
+    *,
+    kernel: KernelLike | None = None,
+    estimator: Estimator = "unbiased",
+    approximation: Approximation = "auto",
+    rank: int | None = None,
+    columns: ColumnChoice = None,
+    exclude: ColumnChoice = None,
+    nan_policy: NanPolicy = "auto",
+    workers: int = -1,
+    rng: Rng = None,
+) -> Matrix:
+    """`mmd2` between the rows of every two levels of `by`, from one pass, under one kernel for all rows.
+
+    `by` is a column's name, or one label a row. `levels` picks and orders up to 5,000 levels. `columns` and
+    `exclude` choose the columns, and by default identifiers and dates are left out. The diagonal is 0.
+    The other options are those of `mmd2`, but a long job uses features unless `approximation=None`.
+
+    >>> from meanmap.kernels import Linear
+    >>> matrix = mmd2_matrix([0, 2, 3, 5, 9, 9], list("aabbcc"), kernel=Linear(), estimator="biased")
+    >>> matrix.labels, round(matrix["a", "b"], 9)
+    (('a', 'b', 'c'), 9.0)
+    """
+    check_choice("estimator", estimator, ("unbiased", "biased"))
+    generator = checked_options(approximation, rank, nan_policy, rng)
+    with using_workers(workers), near(table):
+        (chosen,) = kernels_for(kernel, 1)
+        split = Levels.of(table, by, levels, MOST_LABELS)
+        rows, members, notes = split.measured(chosen, columns, exclude, nan_policy)
+        least = 1 + (estimator == "unbiased")
+        if small := [level for level, own in members.items() if len(own) < least]:
+            members = {level: own for level, own in members.items() if len(own) >= least}
+            notes.append(
+                f"Left out level {listing(small)}: the {estimator} MMD² needs at least {least} rows."
+            )
+        if len(members) < 2:
+            raise InputError(f"Fewer than 2 levels have the {least} rows that the {estimator} MMD² needs.")
+        rows = rows.take(np.concat(list(members.values())))
+        fitted, counts = chosen.adapt(rows), np.array([len(own) for own in members.values()])
+        (points,), _ = fitted_points(
+            [fitted], [rows], lambda each: pass_work(each[0]), approximation, rank, generator
+        )
+        sums = bin_sums(points, np.append(0, np.cumsum(counts)))
+    if approximation == "auto" and isinstance(points, MappedPoints):
+        notes.append("With so many rows, the kernel was approximated by Nyström features.")
+    between, own = sums.between[0], sums.between[0].diagonal()
+    if estimator == "biased":
+        own = own + sums.diagonal[0]
+        values = formulas.mmd2_biased(own[:, None], own, between, counts[:, None], counts).clip(0)
+    else:
+        values = formulas.mmd2_unbiased(own[:, None], own, between, counts[:, None], counts)
+    upper = np.triu(values, 1)
+    return Matrix("MMD²", upper + upper.T, tuple(members), fitted, tuple(notes))
+
+
+def hsic_matrix(
+    table: Any,
+    *,
+    kernel: KernelLike | None = None,
+    estimator: Estimator = "unbiased",
+    normalize: bool = True,
+    columns: ColumnChoice = None,
+    exclude: ColumnChoice = None,
+    nan_policy: NanPolicy = "auto",
+    workers: int = -1,
+) -> Matrix:
+    """`hsic` between every two columns of `table`: a correlation matrix that sees any kind of dependence.
+
+    `kernel` is fitted to each column on its own. With `normalize`, as by default, independent columns get
+    about 0 and equal ones get 1. `estimator` and `workers` are those of `hsic`. `columns` and `exclude`
+    choose the columns, and by default identifiers and dates are left out. To the automatic kernel being
+    missing is a value, so that all pairs have the same rows. `nan_policy="omit"` drops incomplete rows.
+
+    >>> x = np.linspace(-1, 1, 50)
+    >>> hsic_matrix({"x": x, "twice": 2 * x, "square": x**2}).values[0].round(1)
+    array([1. , 1. , 0.3])
+    """
+    check_choice("estimator", estimator, ("unbiased", "biased"))
+    checked_options(None, None, nan_policy, None)
+    with using_workers(workers):
+        (chosen,) = kernels_for(kernel, 1)
+        (rows,), notes = chosen_columns([as_sample(table, "the table")], chosen, columns, exclude)
+        if not 2 <= rows.width <= MOST_LABELS:
+            raise InputError(f"A matrix takes from 2 to {MOST_LABELS:,} columns, not {rows.width:,}.")
+        check_gaps(chosen, rows, nan_policy)
+        if nan_policy == "omit" and (kept := complete_rows([rows])) is not None:
+            notes.append(f"Dropped {len(rows) - len(kept):,} incomplete rows.")
+            rows = rows.take(kept)
+        elif gappy := [name for name, gaps in zip(rows.names, rows.gaps, strict=True) if gaps]:
+            notes.append(f"Being missing counts as a value in column {listing(gappy)}.")
+        check_rows(rows, 4, "a matrix of HSIC")
+        variables = [rows.select([name]).on_host() for name in rows.names]
+        kernels = tuple(chosen.adapt(variable) for variable in variables)
+        values, more = column_hsic(kernels, variables, unbiased=estimator == "unbiased", normalize=normalize)
+    return Matrix("normalised HSIC" if normalize else "HSIC", values, rows.names, kernels, (*notes, *more))
