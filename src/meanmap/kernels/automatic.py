@@ -10,12 +10,14 @@ import numpy as np
 
 from meanmap.data.sample import Name, Sample
 from meanmap.data.subsample import subsample
+from meanmap.data.ties import LONE_SHARE, merge_ties
 from meanmap.errors import InputError, listing
 from meanmap.kernels.base import EXACT, Use
 from meanmap.kernels.delta import comparable
 from meanmap.kernels.geometry import RadialPoints
 from meanmap.kernels.radial import Gaussian
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace
+from meanmap.primitives.caching import unlocked_property
 
 _SCALE_ROWS = 2048
 _TAIL = 8.0
@@ -40,11 +42,15 @@ class Scaling:
         low, high = sample.extremes
         varies = ~constant_columns(sample)
         varies[list(sample.levels)] = False
-        centre, spread = _robust_scale(subsample(sample, _SCALE_ROWS).host, rounding_near(sample))
-        # A column may vary in rows that are too rare for the pilot.
+        centre, spread = _robust_scale(merge_ties(subsample(sample, _SCALE_ROWS).host), rounding_near(sample))
+        # A column may vary in rows that are too rare for the subsample.
         centre = np.where(np.isnan(centre), np.nan_to_num(low), centre)
         spread = np.where(varies, np.where(spread > 0, spread, high / 4 - low / 4), np.inf)
         return cls(sample.names, sample.named, tuple(centre.tolist()), tuple(spread.tolist()))
+
+    @unlocked_property
+    def arrays(self) -> tuple[Floats, Floats]:
+        return np.array(self.centre), np.array(self.spread)
 
 
 def _check_categories(sample: Sample) -> None:
@@ -83,7 +89,12 @@ def rounding_near(sample: Sample, columns: Ints | slice = slice(None)) -> Callab
 def constant_columns(sample: Sample) -> Array:
     """Which columns hold one value, apart from missing ones and rounding."""
     low, high = sample.extremes
-    return ~(high / 2 - low / 2 > rounding(sample) / 2)
+    constant = ~(high / 2 - low / 2 > rounding(sample) / 2)
+    if len(narrow := np.flatnonzero(~constant & (high / 2 - low / 2 <= LONE_SHARE * abs(high)))):
+        seen = np.concat([subsample(sample, _SCALE_ROWS).host[:, narrow], [low[narrow], high[narrow]]])
+        merged = merge_ties(seen)
+        constant[narrow] = merged[-1] == merged[-2]
+    return constant
 
 
 def _robust_scale(values: Floats, error_near: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
@@ -120,7 +131,7 @@ class Automatic(Gaussian):
     def reads(self, sample: Sample) -> Sample:
         if self.scaling is None:
             return sample
-        if sample.named and self.scaling.named:
+        if sample.named and self.scaling.named and sample.names != self.scaling.names:
             return sample.select(self.scaling.names)
         if sample.width != len(self.scaling.names):
             raise InputError(
@@ -133,9 +144,11 @@ class Automatic(Gaussian):
         """The numeric columns that vary, in spreads from their centres. A missing value is at the centre."""
         assert self.scaling is not None
         sample = self.reads(sample)
-        centre, spread = np.array(self.scaling.centre), np.array(self.scaling.spread)
-        used = np.isfinite(spread) & np.array([sample.kind(j) != "angle" for j in range(sample.width)])
-        sample.select(sample.names[j] for j in sample.levels if used[j]).numbers("This fitted kernel")
+        centre, spread = self.scaling.arrays
+        used = np.isfinite(spread)
+        used[_angles(sample)] = False
+        if worded := [sample.names[j] for j in sample.levels if used[j]]:
+            sample.select(worded).numbers("This fitted kernel")
         values = sample.values if used.all() else sample.values[:, np.flatnonzero(used)]
         with np.errstate(over="ignore"):
             scaled = values - like(centre[used], values)
@@ -143,32 +156,31 @@ class Automatic(Gaussian):
         if is_tensor(scaled):
             scaled = scaled.nan_to_num()
             return scaled.clamp(-_TAIL, _TAIL) + scaled.sign() * (scaled.abs() / _TAIL).clamp(min=1).log()
-        unusual = ~((scaled <= _TAIL) & (scaled >= -_TAIL))
-        if unusual.any():
+        if not (scaled.max(initial=0) <= _TAIL and scaled.min(initial=0) >= -_TAIL):
+            unusual = ~(abs(scaled) <= _TAIL)
             far = np.clip(scaled[unusual], -1e308, 1e308)
             scaled[unusual] = np.nan_to_num(np.sign(far) * (_TAIL + np.log(abs(far) / _TAIL)))
         return scaled
 
     def coordinates(self, sample: Sample) -> Array:
         sample = self.reads(sample)
-        scaled = self.scaled(sample)
-        extra = [codes[:, None] == np.arange(codes.max() + 1) for codes in _codes(sample, few=True)]
-        for j in (j for j in sample.kinds if sample.kind(j) == "angle"):
-            turn = np.radians(sample.host[:, j] % 360)
-            extra.append(np.nan_to_num(np.stack([np.cos(turn), np.sin(turn)], axis=1)))
-        gaps = namespace(scaled).isnan(sample.values)
-        if gaps.any():
-            gaps = np.delete(np.isnan(sample.host), list(sample.levels), axis=1)
-            extra.append(2**0.5 * gaps[:, gaps.any(axis=0)])
+        scaled, extra = self.scaled(sample), level_and_angle_coordinates(sample)
+        if namespace(scaled).isnan(sample.values).any():
+            gaps = gap_coordinates(sample)
+            extra.append(gaps[:, gaps.any(axis=0)])
         if not extra:
             return scaled
         return namespace(scaled).concat([scaled, *(like(part, scaled) for part in extra)], axis=1)
 
     def points(self, sample: Sample, use: Use = EXACT) -> RadialPoints:
         points = super().points(sample, use)
-        if codes := _codes(self.reads(sample), few=False):
+        return self.with_codes(points, self.reads(sample))
+
+    def with_codes(self, points: RadialPoints, sample: Sample) -> RadialPoints:
+        """`points` with the categories that have too many levels for coordinates."""
+        if codes := _codes(sample, few=False):
             assert self.bandwidth is not None
-            return replace(points, codes=np.stack(codes, axis=1), mismatch=2 / self.bandwidth**2)
+            return replace(points, codes=np.stack([*codes.values()], axis=1), mismatch=2 / self.bandwidth**2)
         return points
 
     def notes(self, sample: Sample) -> list[str]:
@@ -178,8 +190,29 @@ class Automatic(Gaussian):
         return [f"Ignored as constant: column {listing(ignored)}."] if ignored else []
 
 
-def _codes(sample: Sample, *, few: bool) -> list[Ints]:
-    """The columns of categories that have few levels, or the others. Being missing is one more level."""
+def level_and_angle_coordinates(sample: Sample) -> list[Floats]:
+    """A category has one for each level, for being missing and for a new level. An angle has two."""
+    codes = _codes(sample, few=True)
+    parts: list[Floats] = [
+        own[:, None] == np.arange(-1, len(sample.levels[j]) + 1) for j, own in codes.items()
+    ]
+    for j in _angles(sample):
+        turn = np.radians(sample.host[:, j] % 360)
+        parts.append(np.nan_to_num(np.stack([np.cos(turn), np.sin(turn)], axis=1)))
+    return parts
+
+
+def gap_coordinates(sample: Sample) -> Floats:
+    """For each column that is no category, √2 where its value is missing."""
+    return 2**0.5 * np.delete(np.isnan(sample.host), list(sample.levels), axis=1)
+
+
+def _angles(sample: Sample) -> list[int]:
+    return [j for j in sorted(sample.kinds) if sample.kind(j) == "angle"]
+
+
+def _codes(sample: Sample, *, few: bool) -> dict[int, Ints]:
+    """The columns of categories that have few levels, or the others. Being missing has the code -1."""
     chosen = [j for j, levels in sample.levels.items() if (len(levels) <= _ONE_HOT_LEVELS) == few]
     values = comparable(sample).host if chosen else sample.values
-    return [np.nan_to_num(values[:, j], nan=len(sample.levels[j])).astype(np.int32) for j in sorted(chosen)]
+    return {j: np.fmax(values[:, j], -1).astype(np.int32) for j in sorted(chosen)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -20,45 +19,13 @@ from meanmap.primitives.arrays import Floats, to_numpy
 from meanmap.primitives.loops import decay
 from meanmap.views.columns import FITTING_ROWS
 from meanmap.views.ranks import RankScores
+from meanmap.views.space import Spacing, at_rung, scale_in_words
 
-_MOST_RUNGS = 13
+__all__ = ["Geometry", "Spacing", "at_rung", "scale_in_words"]
+
 _WHITENING_ROWS, _WHITENING_COLUMNS = 4096, 512
 _TILE_CELLS = 2**18
 _NEIGHBOURS, _CLUSTER_CENTRES = 6, 192
-
-
-def at_rung(kernel: Automatic, rung: float) -> Automatic:
-    """Each rung of the ladder squares the kernel, which divides its bandwidth by √2."""
-    assert kernel.bandwidth is not None
-    return replace(kernel, bandwidth=float(kernel.bandwidth * 2 ** (-rung / 2)))
-
-
-def scale_in_words(rung: int) -> str:
-    scale = f", at 1/{2 ** (rung / 2):.2g} of the typical distance" if rung else ""
-    return f"all columns together{scale}"
-
-
-@dataclass(frozen=True)
-class Spacing:
-    """The typical squared distance, in bandwidths, from a row to its third and twelfth neighbour."""
-
-    third: float
-    twelfth: float
-    among: int
-
-    @classmethod
-    def of(cls, kernel: Automatic, sample: Sample) -> Spacing:
-        points = kernel.points(subsample(sample, 512))
-        apart = to_numpy(points[evenly(len(points), 96)].separation(points))
-        apart = np.sort(np.where(apart > 1e-10, apart, np.inf), axis=1)
-        last = np.maximum(np.isfinite(apart).sum(axis=1) - 1, 0)
-        third, twelfth = (float(np.median(apart[np.arange(len(apart)), last.clip(0, k)])) for k in (2, 11))
-        return cls(third, twelfth, len(points)) if math.isfinite(twelfth) else cls(4.0, 4.0, len(points))
-
-    def rung(self, rows: int, multiple: float) -> int:
-        """The rung whose bandwidth is `multiple` times the distance to a third neighbour among `rows`."""
-        squared = self.third * (self.third / self.twelfth) ** math.log(rows / self.among, 4)
-        return int(np.clip(round(-math.log2(squared * multiple**2)), 0, _MOST_RUNGS - 1))
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,15 @@ from functools import cache
 
 import numpy as np
 
-from meanmap.primitives.arrays import Floats
+from meanmap.data.ties import LONE_SHARE, TIE_SHARE
+from meanmap.primitives.arrays import Floats, Ints
 
 CENTRE, SPREAD, SHAPE, MISSING = 0, 1, 2, 7
 """Where each aspect of a column starts among its features."""
 _EDGES = 40
+_FEW_CELLS = 8192
+"""Up to here, all comparisons with the edges fit in the cache at once."""
+_HASH = np.random.default_rng(0).integers(2**48, size=_EDGES + 2)
 
 
 @dataclass(frozen=True)
@@ -32,41 +36,61 @@ class RankScores:
     @classmethod
     def of(
         cls,
-        pilot: Floats,
+        values: Floats,
         tolerance: Callable[[Floats], Floats] | float,
         unseen: bool,
         features: int = MISSING + 1,
     ) -> RankScores:
-        """Values within `tolerance` of a quantile tie with it.
+        """Values within `tolerance` of a quantile tie with it, as do those far closer to it than to the next.
 
-        With `unseen`, other rows than the pilot's will be scored.
+        With `unseen`, other rows than these will be scored.
         """
-        ordered = np.sort(pilot, axis=0)
-        counts = np.maximum(len(pilot) - np.isnan(pilot).sum(axis=0), 1)
-        positions = (_edge_shares()[:, None] * (counts - 1) + 0.5).astype(np.intp)
-        edges = np.take_along_axis(ordered, positions, axis=0)
-        with np.errstate(over="ignore"):
-            margins = tolerance(edges) if callable(tolerance) else np.full(edges.shape, tolerance)
-            edges = np.nan_to_num(np.concat([edges[:1] - margins[:1], edges[1:] + margins[1:]]))
-            edges[0] = np.nextafter(edges[0], -np.inf)
+        edges = _edges(np.sort(values.T, axis=1), tolerance)
         cells = len(edges) + 2
-        shares = np.bincount(_cells(pilot, edges).ravel(), minlength=pilot.shape[1] * cells).reshape(
-            -1, cells
-        )
-        shares = shares + unseen * 0.5 * np.isin(np.arange(cells), (0, cells - 2, cells - 1))
-        return cls(edges, orthonormal_scores(shares / shares.sum(axis=1, keepdims=True), features))
+        counts = np.bincount(_cells(values, edges).ravel(), minlength=values.shape[1] * cells)
+        counts = counts.reshape(-1, cells)
+        # Columns without ties all have the same counts, and so the same table.
+        _, first, which = np.unique(counts @ _HASH, return_index=True, return_inverse=True)
+        shares = counts[first].astype(np.float64)
+        shares[:, [0, -2, -1]] += 0.5 * unseen
+        return cls(edges, orthonormal_scores(shares / shares.sum(axis=1, keepdims=True), features)[which])
 
     def __call__(self, values: Floats) -> Floats:
         """(rows, columns, features), in float32."""
         return self.table.reshape(-1, self.table.shape[2]).take(_cells(values, self.edges), axis=0)
 
 
-def _cells(values: Floats, edges: Floats) -> np.typing.NDArray[np.intp]:
+def _edges(ordered: Floats, tolerance: Callable[[Floats], Floats] | float) -> Floats:
+    """(edges, columns): just below the least of each `ordered` column, and just above its other quantiles."""
+    counts = np.maximum(ordered.shape[1] - np.isnan(ordered).sum(axis=1), 1)
+    positions = (_edge_shares()[:, None] * (counts - 1) + 0.5).astype(np.intp)
+    each = np.arange(len(ordered))
+    quantiles = ordered[each, positions]
+    steps = np.diff(ordered / 2, axis=1, append=np.nan)
+    rises = steps > 0
+    # The step from each value to the next greater one. The greatest takes the step that led to it.
+    last = ordered.shape[1] - 1 - rises[:, ::-1].argmax(axis=1)
+    ahead = np.where(rises, np.arange(ordered.shape[1]), last[:, None])
+    ahead = np.minimum.accumulate(ahead[:, ::-1], axis=1)[:, ::-1]
+    room = steps[each, ahead[each, positions]]
+    with np.errstate(over="ignore"):
+        margins = np.where(room > 0, 2 * TIE_SHARE * room, np.minimum(LONE_SHARE * abs(quantiles), TIE_SHARE))
+        margins = np.fmax(margins, tolerance(quantiles) if callable(tolerance) else tolerance)
+        margins[0] *= -1
+        edges = np.nan_to_num(quantiles + margins)
+        edges[0] = np.nextafter(edges[0], -np.inf)
+    return edges
+
+
+def _cells(values: Floats, edges: Floats) -> Ints:
     """Each value's row in the flattened table. The last cell of a column is for missing values."""
     columns = np.ascontiguousarray(values.T)
     cells = np.isnan(columns).view(np.uint8) * np.uint8(len(edges) + 1)
-    for edge in edges[:, :, None]:
-        cells += (columns > edge).view(np.uint8)
+    if columns.size <= _FEW_CELLS:
+        cells += (columns > edges[:, :, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    else:
+        for edge in edges[:, :, None]:
+            cells += (columns > edge).view(np.uint8)
     return np.asarray(np.add(cells.T, np.arange(len(columns)) * (len(edges) + 2), order="C"))
 
 
@@ -90,17 +114,19 @@ def orthonormal_scores(shares: Floats, features: int) -> Floats:
         weights.sum(axis=1, keepdims=True), 1e-300
     )
     normal = np.interp(ranks, *_normal_table())
-    raw = [normal, normal**2, *(np.cos(np.pi * order * ranks) for order in range(SHAPE + 1, MISSING + 1))]
-    basis = [np.broadcast_to(present, shares.shape), *(each * present for each in raw[:features])]
-    done = np.zeros((*shares.shape, len(basis)))
-    for index, function in enumerate(basis):
-        rest = function - np.einsum("cif,cf->ci", done, np.einsum("cif,ci->cf", done, function * shares))
-        done[:, :, index] = rest * _inverse_root((rest**2 * shares).sum(axis=1, keepdims=True))
+    waves = [np.cos(np.pi * order * ranks) for order in range(SHAPE + 1, min(features, MISSING) + 1)]
+    basis = (
+        np.stack([np.ones_like(normal), normal, normal**2, *waves][: features + 1], axis=2) * present[:, None]
+    )
+    for index in range(basis.shape[2]):  # Gram-Schmidt
+        own, later = basis[:, :, index], basis[:, :, index + 1 :]
+        own *= _inverse_root((own**2 * shares).sum(axis=1, keepdims=True))
+        later -= own[:, :, None] * ((own * shares)[:, None] @ later)
     if features <= MISSING:
-        return done[:, :, 1:].astype(np.float32)
+        return basis[:, :, 1:].astype(np.float32)
     gap = shares[:, -1:]
     missing = (1 - present - gap) * _inverse_root(gap * (1 - gap))
-    return np.concat([done[:, :, 1:], missing[:, :, None]], axis=2, dtype=np.float32)
+    return np.concat([basis[:, :, 1:], missing[:, :, None]], axis=2, dtype=np.float32)
 
 
 def _inverse_root(variance: Floats) -> Floats:

@@ -12,13 +12,14 @@ from meanmap.data.summaries import evenly
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.tiles import stripes
 from meanmap.inference.two_sample.statistics import Assignments
-from meanmap.inference.two_sample.views import column_view
+from meanmap.inference.two_sample.views import sample_view
 from meanmap.nulls.adaptive import Panel
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats
 from meanmap.rows.bins import Bins
 from meanmap.rows.structure import places_within
-from meanmap.views.columns import ASPECT_WEIGHTS, ASPECTS, SHARES, ColumnFeatures
+from meanmap.views.columns import ASPECTS, SHARES, ColumnFeatures
+from meanmap.views.marginal import ColumnView
 from meanmap.views.ranks import CENTRE, MISSING
 
 MOST_COLUMN_DRAWS = 19_999
@@ -68,10 +69,13 @@ def column_changes(
         )[0]
         options = replace(options, n_resamples=min(options.n_resamples, MOST_COLUMN_DRAWS))
         panel = Panel(
-            [column_view(sums, bins, features, pooled)], partial(Assignments, bins), bins.shuffles, options
+            [sample_view(ColumnView(features), sums, bins, lambda _: ("", None))],
+            partial(Assignments, bins),
+            bins.shuffles,
+            options,
         )
         column, aspect = features.column[features.members], features.aspect[features.members]
-        pvalues = panel.adjusted_pvalues(column, ASPECT_WEIGHTS[aspect], pooled.width)
+        pvalues = panel.adjusted_pvalues(column, features.member_shares, pooled.width)
         weakest_first = np.argsort(panel.evidence(np.arange(len(bins))[None])[:, 0])
         aspects[column[weakest_first]] = aspect[weakest_first]
         effects = _effects(sums, bins, features, pooled.width)
@@ -116,6 +120,7 @@ def _effects(sums: Floats, bins: Bins, features: ColumnFeatures, width: int) -> 
     )
     # With nearly as many rank scores as rows, chance would account for any difference.
     counted = (features.aspect >= MISSING) | (places_within(features.column) < max(bins.sizes.sum() // 5, 1))
+    counted &= (features.aspect != SHARES) | ~np.isin(features.column, features.numeric)
     between, noise = between * counted, noise * counted
     worst, leading = np.zeros(width), np.zeros(width)
     np.maximum.at(worst, features.column, noise)

@@ -1,0 +1,54 @@
+"""The principal axes of the scaled columns: one factorisation, for the linear view and for leverage."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from meanmap.primitives.arrays import Floats
+from meanmap.views.space import Batch, Space
+
+_MOST_AXES = 512
+"""An eigendecomposition of this size costs about as much as the rest of a test."""
+_ROWS_A_COLUMN, _LEAST_ROWS = 8, 1024
+_CUTOFF = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    space: Space
+    mean: Floats
+    whitening: Floats
+    """(columns, axes): to uncorrelated components of unit variance, the strongest first."""
+    variances: Floats
+    rows: int
+    """The number of rows that were factorised."""
+
+    @staticmethod
+    def rows_wanted(rows: int, width: int) -> int:
+        return min(rows, _MOST_AXES if width > _MOST_AXES else max(_LEAST_ROWS, _ROWS_A_COLUMN * width))
+
+    @classmethod
+    def of(cls, space: Space, scaled: Floats) -> Axes:
+        mean = scaled.mean(axis=0)
+        centred = scaled - mean
+        rows, width = centred.shape
+        # The smaller of the two products has the same eigenvalues.
+        variances, vectors = principal((centred.T @ centred if width <= rows else centred @ centred.T) / rows)
+        if width > rows:
+            vectors = centred.T @ (vectors / np.sqrt(variances * rows))
+        return cls(space, mean, vectors / np.sqrt(variances), variances, rows)
+
+    def centred(self, batch: Batch) -> Floats:
+        return batch.get(self.space.scaled) - self.mean
+
+    def components(self, batch: Batch) -> Floats:
+        return batch.get(self.centred) @ self.whitening
+
+
+def principal(covariance: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues, largest first, and eigenvectors, without those that are only rounding error."""
+    values, vectors = np.linalg.eigh(covariance)
+    kept = np.flatnonzero(values > max(_CUTOFF * values.max(initial=0), 1e-18))[::-1]
+    return values[kept], vectors[:, kept]

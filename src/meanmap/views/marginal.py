@@ -1,0 +1,134 @@
+"""Views of the columns' own distributions: one column of many, or many a little."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from meanmap.data.sample import Name
+from meanmap.kernels.base import Kernel
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.caching import unlocked_property
+from meanmap.views.base import FeatureView, single_columns
+from meanmap.views.columns import ASPECTS, ColumnFeatures
+from meanmap.views.fitting import Fitting
+from meanmap.views.ranks import CENTRE, SPREAD
+from meanmap.views.space import Batch, Measure, Space, at_rung
+
+
+@dataclass(frozen=True, eq=False)
+class _OfColumns(FeatureView):
+    features: ColumnFeatures
+
+    @property
+    def source(self) -> Measure:
+        return self.features.measure
+
+    def measure(self, batch: Batch) -> Floats:
+        return self.features.measure(batch)
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnView(_OfColumns):
+    """A change in one column of many, whatever its outliers. A member is one aspect of one column."""
+
+    name = "columns"
+    worth = 0.17
+
+    @classmethod
+    def fit(cls, rows: Fitting) -> Self | None:
+        return cls(rows.columns) if len(rows.columns.column) else None
+
+    @property
+    def width(self) -> int:
+        return len(self.features.column)
+
+    @property
+    def shares(self) -> Floats:
+        return self.features.member_shares
+
+    def combine(self, squares: Floats) -> Floats:
+        starts = self.features.members
+        members = squares[starts]
+        for own, features in self._longer_runs:
+            members[own] = squares[features].sum(axis=0)
+        return members
+
+    @unlocked_property
+    def _longer_runs(self) -> list[tuple[Ints, Ints]]:
+        """For each length above 1, the members of that length and their (length, members) features."""
+        starts = self.features.members
+        lengths = np.diff(starts, append=self.width)
+        runs = {length: np.flatnonzero(lengths == length) for length in set(lengths.tolist()) - {1}}
+        return [(own, starts[own] + np.arange(length)[:, None]) for length, own in runs.items()]
+
+    @property
+    def columns(self) -> Ints:
+        return single_columns(self.features.column)
+
+    def member_columns(self, member: int) -> list[int]:
+        return [int(self.features.column[self.features.members[member]])]
+
+    def words(self, member: int, names: Sequence[Name]) -> str:
+        first = self.features.members[member]
+        return f"the {ASPECTS[self.features.aspect[first]]} of column {names[self.features.column[first]]!r}"
+
+
+@dataclass(frozen=True, eq=False)
+class OverallView(_OfColumns):
+    """Small changes in many centres or spreads, or one offset in all centres, as a batch effect makes."""
+
+    centres: Ints
+    spreads: Ints
+    offset_spread: float
+    """The standard deviation of the sum of the centres' features."""
+
+    name = "overall"
+    worth = 0.08
+
+    @classmethod
+    def fit(cls, rows: Fitting) -> Self | None:
+        centres, spreads = (np.flatnonzero(rows.columns.aspect == aspect) for aspect in (CENTRE, SPREAD))
+        if len(centres) < 2:
+            return None
+        offset = rows.get(rows.columns.measure)[:, centres].sum(axis=1)
+        return cls(rows.columns, centres, spreads, max(float(offset.std()), 1.0))
+
+    @property
+    def width(self) -> int:
+        return len(self.centres) + len(self.spreads) + 1
+
+    def mix(self, measures: Floats) -> Floats:
+        centres = measures[:, self.centres]
+        offset = centres.sum(axis=1, keepdims=True) / self.offset_spread
+        return np.concat([centres, measures[:, self.spreads], offset], axis=1)
+
+    @property
+    def shares(self) -> Floats:
+        return np.ones(3)
+
+    @property
+    def coverage(self) -> float:
+        return min(1, len(self.centres) / 6)
+
+    def combine(self, squares: Floats) -> Floats:
+        count = len(self.centres)
+        return np.stack([squares[:count].sum(axis=0), squares[count:-1].sum(axis=0), squares[-1]])
+
+    @property
+    def columns(self) -> Ints:
+        return single_columns(np.append(self.features.column[np.append(self.centres, self.spreads)], -1))
+
+    def words(self, member: int, names: Sequence[Name]) -> str:
+        kinds = (
+            "the centres of many columns",
+            "the spreads of many columns",
+            "an offset common to the columns",
+        )
+        return kinds[member]
+
+    def witness(self, member: int, space: Space) -> Kernel:
+        return at_rung(space.kernel, 2) if member == 1 else space.kernel
