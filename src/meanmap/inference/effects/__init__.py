@@ -1,0 +1,1 @@
+"""The size of the change in each column, in spreads of the reference, with bounds."""

@@ -1,0 +1,180 @@
+"""Every check of every column, from one pass over the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from meanmap.data.pooling import pool
+from meanmap.data.sample import Name, Sample
+from meanmap.inference.effects.bins import BINS, BinnedRows, Page
+from meanmap.inference.effects.categories import (
+    Levels,
+    commonest_check,
+    level_checks,
+    new_levels,
+)
+from meanmap.inference.effects.checks import RISK, Check
+from meanmap.inference.effects.numbers import Numbers, NumberSums, number_checks, number_sums
+from meanmap.inference.effects.recurring import FewValues, ManyCodes
+from meanmap.inference.effects.scale import Scale
+from meanmap.inference.effects.shares import measure_shares, share_change
+from meanmap.primitives.arrays import Floats, Ints
+
+Coder = Levels | FewValues | ManyCodes
+
+_TABLE_CELLS = 2**21
+_FULL_PRESENCE = 2 / 3
+"""A column with values in fewer of the rows counts for the rows that it concerns."""
+_FEW_VALUES = 30
+"""Fewer have no spread to speak of."""
+_BEYOND_MEMORY = 5
+"""No wandering series strays so many times its range from it."""
+
+
+def column_changes(reference: Sample, new: Sample, weights: Floats | None = None) -> dict[Name, Check]:
+    """The largest change of each column, in spreads of `reference`. The bounds are for independent rows.
+
+    The samples have the same columns. `weights` has one number for each row of the first, then of the second.
+
+    >>> from meanmap.data.convert import as_sample
+    >>> x = np.random.default_rng(0).normal(50, 10, 2000)
+    >>> check = column_changes(as_sample(x), as_sample(x + 5))[0]
+    >>> check.aspect, round(check.change, 1)
+    ('centre', 0.5)
+    """
+    rng, sizes = np.random.default_rng(0), (len(reference), len(new))
+    bins = np.concat([rng.permutation(size) % min(BINS, *sizes) for size in sizes])
+    rows = pool([reference, new])
+    before, after = (each.select(rows.names) if each.named else each for each in (reference, new))
+    checks = Columns.of(BinnedRows(rows, (before, after), bins, weights=weights)).checks(RISK)
+    largest = {name: Check((name,), "shape", 0.0, 0.0, 0.0) for name in rows.names}
+    return largest | {check.columns[0]: check for check in sorted(checks, key=lambda check: check.change)}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The sums of each column over each bin."""
+
+    binned: BinnedRows
+    numbers: Numbers
+    coders: Mapping[int, Coder]
+    tables: Mapping[int, Floats]
+    """For each coder, (samples, levels and then gaps, bins). Very many levels get fewer, larger bins."""
+
+    @classmethod
+    def of(cls, binned: BinnedRows) -> Columns:
+        scale, rows = Scale.of(binned), binned.rows
+        coders: dict[int, Coder] = {j: Levels.of(rows, j) for j in rows.levels}
+        coders |= scale.recurring
+        lengths = {j: len(coder.levels) + 1 for j, coder in coders.items()}
+        widths = {j: min(binned.count, max(8, _TABLE_CELLS // length)) for j, length in lengths.items()}
+        tables = {j: np.zeros((2, lengths[j], widths[j])) for j in coders}
+        sums: list[Floats] = []
+        step = partial(_page_sums, scale, coders, widths, binned.count)
+        for owner, (parts, cells, weights) in binned.map(step, 40 * rows.width):
+            sums = sums or [np.zeros((2, *part.shape)) for part in parts]
+            for total, part in zip(sums, parts, strict=True):
+                total[owner] += part
+            for j, places in cells.items():
+                np.add.at(tables[j][owner].reshape(-1), places, 1.0 if weights is None else weights)
+        return cls(binned, Numbers.of(scale, NumberSums(*sums)), coders, tables)
+
+    def checks(self, fail_risk: float) -> list[Check]:
+        """The chance that any lower bound misses is `fail_risk`."""
+        rows, gappy = self.binned.rows, np.count_nonzero(self.binned.rows.gaps)
+        risk = fail_risk / (2 * rows.width + len(self.coders) + gappy)
+        far, unseen = self._far_checks(risk)
+        checks = [*self._missing_checks(risk), *far]
+        for k, check in number_checks(self.numbers, self.binned, risk).items():
+            (check,) = self._by_presence([check], self.numbers.present[:, k].sum(axis=1))
+            checks.append(check if check.high >= unseen else replace(check, high=unseen))
+        for j in self.coders:
+            checks += self._coded_checks(j, risk, unseen)
+        return checks
+
+    def _missing_checks(self, risk: float) -> Iterator[Check]:
+        binned, names = self.binned, self.binned.rows.names
+        gaps = self.numbers.sums.counts[:, :, -1]
+        if len(gappy := np.flatnonzero(gaps.any(axis=(0, 2)))):
+            free = np.full(len(gappy), np.inf)
+            found = measure_shares(gaps[:, gappy], binned.totals[:, None], binned.kind, risk, free)
+            for k, j in enumerate(self.numbers.scale.positions[gappy]):
+                yield found.check(k, names[j], "missing values")
+        for j in (j for j in binned.rows.levels if self.tables[j][:, -1].any()):
+            table, free = self.tables[j], np.full(1, np.inf)
+            found = measure_shares(table[:, -1:], table.sum(axis=1, keepdims=True), binned.kind, risk, free)
+            yield found.check(0, names[j], "missing values")
+
+    def _far_checks(self, risk: float) -> tuple[list[Check], float]:
+        """The checks of values outside the fences, and the size of a fault that no row at all may show."""
+        binned, scale, far = self.binned, self.numbers.scale, self.numbers.sums.far
+        valued = self.numbers.present[0].sum(axis=1) > 0
+        seen = np.flatnonzero(far.any(axis=(0, 2)) & valued)
+        ends, fences = np.array(binned.samples[1].extremes)[:, scale.positions[seen]], scale.fences[:, seen]
+        beyond = (ends - fences) * [[-1], [1]]
+        remote = beyond.max(axis=0) / _BEYOND_MEMORY > fences[1] - fences[0]
+        worth = np.append(np.where(remote, np.inf, self.numbers.reference_worth()[seen]), np.inf)
+        events = np.concat([far[:, seen], np.zeros((2, 1, binned.count))], axis=1)
+        found = measure_shares(events, binned.totals[:, None], binned.kind, risk, worth)
+        checks = []
+        for k, j in enumerate(scale.positions[seen]):
+            side = int(beyond[1, k] > beyond[0, k])
+            example = float(ends[side, k]) if beyond[side, k] > 0 else None
+            checks.append(found.check(k, binned.rows.names[j], "far values", example))
+        return checks, float(found.high[-1])
+
+    def _coded_checks(self, j: int, risk: float, unseen: float) -> list[Check]:
+        coder, table, kind = self.coders[j], self.tables[j], self.binned.kind
+        name, levels, counts = self.binned.rows.names[j], coder.levels, table[:, :-1]
+        present = counts.sum(axis=(1, 2))
+        if not present.all():
+            return []
+        if isinstance(coder, FewValues) and not coder.are_codes:
+            return self._by_presence(commonest_check(name, levels, counts, kind, risk), present)
+        checks = self._by_presence(level_checks(name, levels, counts, kind, risk), present)
+        unknown, example = new_levels(counts)
+        before, after = unknown.sum(axis=1) / table.sum(axis=(1, 2))
+        if after > before:
+            found = measure_shares(unknown[:, None], table.sum(axis=1, keepdims=True), kind, risk)
+            # The tail of a count always brings new values, so they count only once they are surely more.
+            if isinstance(coder, Levels) or found.low[0] > 0:
+                checks.append(found.check(0, name, "new categories", levels[example]))
+        elif isinstance(coder, Levels):
+            first = (
+                checks.pop(0) if checks else Check((name,), "shares", 0.0, 0.0, 0.0, (1.0, 1.0), levels[0])
+            )
+            checks.insert(0, replace(first, high=max(first.high, unseen)))
+        return checks
+
+    def _by_presence(self, checks: Iterable[Check], present: Floats) -> list[Check]:
+        """The checks of a column's values, scaled by the root of the share of rows that have one."""
+        share = float((present / self.binned.totals.sum(axis=1)).max())
+        if share >= _FULL_PRESENCE:
+            return list(checks)
+        weight = (share / _FULL_PRESENCE) ** 0.5
+        # Whatever happened to a few values, it is no worse than if all their rows had gone wrong.
+        most = float(share_change(0.0, share)) if present.min() < _FEW_VALUES else np.inf
+        return [
+            replace(
+                check,
+                change=min(weight * check.change, most),
+                low=min(weight * check.low, most),
+                high=min(weight * check.high, most),
+            )
+            for check in checks
+        ]
+
+
+def _page_sums(
+    scale: Scale, coders: Mapping[int, Coder], widths: Mapping[int, int], bins: int, page: Page
+) -> tuple[NumberSums, dict[int, Ints], Floats | None]:
+    """The sums of the numbers, and each row's cell in each table, with the rows' weights."""
+    cells = {}
+    for j, coder in coders.items():
+        own = page.bins if widths[j] == bins else page.bins * widths[j] // bins
+        cells[j] = coder(page.columns[j]) * widths[j] + own
+    return number_sums(scale, bins, page), cells, page.weights

@@ -1,0 +1,88 @@
+"""Changes in a share of rows: of a flag, of one category, of missing values or of far ones."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meanmap.data.sample import Name
+from meanmap.inference.effects.bins import means_and_errors
+from meanmap.inference.effects.checks import RISK, Check, critical_value
+from meanmap.primitives.arrays import Floats
+
+LEAST_SPREAD = 0.3
+"""A share that moves by d has a spread of at least this times √d. So 0% → 0.36% measures 0.2."""
+_LEAST_STRETCHES = 50
+"""In a series, a stretch of what the reference lacks is judged as if there were so many independent rows."""
+_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+_CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])[:, None, :]
+
+
+def share_change(before: Any, after: Any) -> Any:
+    """A change of share in spreads of the first, with its sign.
+
+    That spread is the mean of the standard deviation and the mean absolute deviation, which agree at a half.
+    The standard deviation alone would call a tenfold rise from 0.1% small.
+
+    >>> [round(float(share_change(*pair)), 2) for pair in ((0.5, 0.6), (0.001, 0.01), (0.01, 0.0))]
+    [0.2, 0.32, -0.17]
+    """
+    gap, variance = np.subtract(after, before), before * (1 - before)
+    spread = np.maximum(np.sqrt(variance) / 2 + variance, LEAST_SPREAD * np.sqrt(abs(gap)))
+    return gap / np.maximum(spread, 1e-300)
+
+
+class Shares(NamedTuple):
+    """Several shares, each with the size of its change."""
+
+    values: Floats
+    """(samples, shares)"""
+    change: Floats
+    low: Floats
+    high: Floats
+
+    def check(self, k: int, name: Name, aspect: str, level: Any = None) -> Check:
+        before, after = self.values[:, k].tolist()
+        bounds = float(self.change[k]), float(self.low[k]), float(self.high[k])
+        return Check((name,), aspect, *bounds, (before, after), level)
+
+
+def measure_shares(
+    events: Floats, totals: Floats, kind: str, fail_risk: float, stretches: Floats | None = None
+) -> Shares:
+    """`events` is (samples, shares, bins), out of `totals`. `kind` is how the rows relate.
+
+    A stretch of faults in a series swells the noise that the bins show, and so would hide itself. With
+    `stretches`, the most independent rows that the reference is worth for each share, it is judged apart.
+    """
+    shares, errors = means_and_errors(events, totals)
+    shares = shares.clip(0, 1)
+    sizes = fail_sizes = np.broadcast_to(np.maximum(totals.sum(axis=2), 1e-9), shares.shape)
+    bins = math.inf if kind == "independent" else events.shape[2]
+    if kind != "independent":
+        binomial = shares * (1 - shares) / sizes + 1e-300
+        alone = sizes[0] / np.maximum((errors[0] ** 2).sum(axis=1) / binomial[0], 1)
+        design_effect = ((errors[1] - errors[0]) ** 2).sum(axis=1) / binomial.sum(axis=0)
+        ratio = sizes[1] / sizes[0]
+        sizes = fail_sizes = sizes / np.maximum(design_effect, 1)
+        if kind == "series" and stretches is not None:
+            alone = np.minimum(alone, stretches)
+            fail_sizes = np.maximum(sizes, [alone, np.minimum(alone * ratio, _LEAST_STRETCHES)])
+    change = share_change(*shares)
+    if math.isinf(critical_value(bins, RISK)):
+        return Shares(shares, abs(change), np.zeros(len(change)), np.full(len(change), np.inf))
+    least = _plausible_changes(shares, fail_sizes, critical_value(bins, fail_risk)) * np.sign(change)[:, None]
+    most = abs(_plausible_changes(shares, sizes, critical_value(bins, RISK)))
+    return Shares(shares, abs(change), least.min(axis=1).clip(0, abs(change)), most.max(axis=1))
+
+
+def _plausible_changes(shares: Floats, sizes: Floats, distance: float) -> Floats:
+    """(shares, angles): the changes between true shares that lie so many standard errors from those seen.
+
+    Of a few events, Wilson's bound is the safer one upwards and the arcsine's downwards, so the wider counts.
+    """
+    seen, step = shares[:, :, None], distance * _CIRCLE / np.sqrt(sizes)[:, :, None]
+    wilson = (seen + step**2 / 2 + step * np.sqrt(seen * (1 - seen) + step**2 / 4)) / (1 + step**2)
+    arcsine = np.sin(np.clip(np.arcsin(np.sqrt(seen)) + step / 2, 0, np.pi / 2)) ** 2
+    before, after = np.where(step > 0, np.maximum(wilson, arcsine), np.minimum(wilson, arcsine)).clip(0, 1)
+    return np.asarray(share_change(before, after))
