@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import meanmap as mm
-from meanmap.data.chunks import files as chunks_files
 from meanmap.data.chunks import sample as chunks
 from meanmap.data.chunks.sample import Chunks
 from meanmap.data.convert import as_sample
+from meanmap.data.files import stream
 from meanmap.data.files.options import FileOptions
 from meanmap.data.files.reader import read_file
 from meanmap.data.missing import complete_rows, refuse_missing
@@ -29,7 +29,7 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(chunks, "HELD_CELLS", 0)
     monkeypatch.setattr(chunks, "HELD_ROWS", 50)
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 3000)
-    monkeypatch.setattr(chunks_files, "GLANCE_ROWS", 500)
+    monkeypatch.setattr(stream, "GLANCE_ROWS", 500)
 
 
 def in_chunks(sample):
@@ -86,14 +86,14 @@ def test_any_chain_of_indexing_matches_numpy(small_chunks, seed):
 
 
 @pytest.mark.parametrize("ties", [False, True])
-def test_the_pilot_of_many_rows_is_that_of_a_full_sort(small_chunks, ties):
+def test_the_subsample_of_many_rows_is_that_of_a_full_sort(small_chunks, ties):
     rows = np.random.default_rng(0).normal(size=(70_000, 2))
     sample = as_sample(rows.round() if ties else rows)
     expected = sample.host[np.argsort(sample.content_keys)[evenly(len(sample), 4096)]]
     for each in (sample, in_chunks(sample), sample.take(np.arange(len(sample))[::-1])):
         np.testing.assert_array_equal(subsample(each, 4096).host, expected)
         np.testing.assert_array_equal(subsample(each, 100).host, expected[evenly(4096, 100)])
-        assert each.census.repeats == len(sample) - len(np.unique(sample.host, axis=0))
+        assert each.repeats == len(sample) - len(np.unique(sample.host, axis=0))
 
 
 def test_pooling_codes_levels_over_their_union(small_chunks):

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 from meanmap.data.convert import as_sample
 from meanmap.data.files.options import MOST_COLUMNS, FileOptions
-from meanmap.data.files.reader import open_files, read_columns, read_file
+from meanmap.data.files.reader import read_file
 from meanmap.errors import InputError
 from tests.shared import data_file
 
@@ -28,8 +28,9 @@ def read(tmp_path):
     def read(content, name="table.csv", **options):
         (path := tmp_path / name).parent.mkdir(exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        with open_files([str(path)], FileOptions(**options)) as ([table], read.notes):
-            return read_columns(table, table.names, FileOptions(**options), read.notes)
+        sample = read_file(path, FileOptions(**options))
+        read.notes = sample.notes
+        return sample
 
     return read
 
@@ -150,7 +151,7 @@ def test_small_tables(read, text, names, rows):
 def test_types_are_decided_on_every_row(read):
     start = "a,b,c\n" + "1,,u\n" * 50_000
     assert read(start + '2.5,7,"v, w"\n').cells()[-1].tolist() == [2.5, 7, "v, w"]
-    with pytest.raises(InputError, match=r"'a' of table.csv .*'oops' in row 50000.*--missing.*--categorical"):
+    with pytest.raises(InputError, match=r"'a' of table.csv .*'oops' in row 50000"):
         read(start + "oops,7,v\n")
     records = '{"a": 1}\n' * 50_000 + '{"a": "2.5", "b": 7}\n'
     assert read(records).values[-1].tolist() == [2.5, 7]
@@ -175,12 +176,12 @@ def test_types_are_decided_on_every_row(read):
         (CLEAN.replace("39.1", "oops"), "'oops' in row 0"),
         (CLEAN.replace("3800", "inf"), "infinite value in column 'mass', row 1"),
         ("a,a\n1,2\n", "more than one column named 'a'"),
-        ("a;b\n1,234;1\n5,678;2\n", "'1,234'.*--decimal"),
+        ("a;b\n1,234;1\n5,678;2\n", "'1,234', whose comma"),
         (",".join(["1"] * (MOST_COLUMNS + 1)), "limit"),
         (gzip.compress((CLEAN * 50).encode())[:-20], "Cannot read"),
         (saved(FRAME.to_parquet)[:-20], "Cannot read"),
         (SAME_TABLE["excel"][:-50], "Cannot read"),
-        ('{"a": 1}\n{"a": \n', "Malformed JSON"),
+        ('{"a": 1}\n{"a": \n', "Line 2 .* not a JSON record"),
         (saved(lambda stream: np.save(stream, np.array([{}]))), "Python objects"),
         (saved(lambda stream: np.savez(stream, a=[1, 2], b=[1])), "differ in length"),
     ],
@@ -296,9 +297,9 @@ def test_the_types_of_parquet(read):
         }
     )
     sample = read(saved(frame.write_parquet))
-    assert sample.names == ("MM", "mm", "day", "at", "took", "zip", "vector[0]", "vector[1]")
-    assert sample.cells()[0].tolist() == [1, 1, 86400, 3600, 60, "01234", 1, 2]
-    assert np.isnan(sample.values[1]).tolist() == [True, False, True, False, True, False, True, True]
+    assert sample.names == ("MM", "vector[0]", "vector[1]", "mm", "day", "at", "took", "zip")
+    assert sample.cells()[0].tolist() == [1, 1, 2, 1, 86400, 3600, 60, "01234"]
+    assert np.isnan(sample.values[1]).tolist() == [True, True, True, False, True, False, True, False]
 
 
 def test_an_array_keeps_its_precision_in_mind(read):

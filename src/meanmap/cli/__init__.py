@@ -6,7 +6,7 @@ import sys
 import threading
 import traceback
 
-from meanmap.errors import MeanmapError
+from meanmap.errors import MeanmapError, spelling_options
 
 BAD_INPUT, FAULT, INTERRUPTED = 2, 70, 130
 _GRACE = 0.6
@@ -42,10 +42,11 @@ def main() -> None:
 def run(arguments: list[str] | None = None) -> None:
     """Run the command in this process. It ends in `SystemExit`."""
     from meanmap.cli.commands import app
-    from meanmap.cli.output import complain
+    from meanmap.cli.output import complain, spell_option
 
     try:
-        app(arguments, prog_name="meanmap")
+        with spelling_options(spell_option):
+            app(arguments, prog_name="meanmap")
     except MeanmapError as error:
         complain(str(error))
         sys.exit(BAD_INPUT)

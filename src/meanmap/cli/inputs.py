@@ -9,10 +9,12 @@ from typing import Any
 from meanmap.cli.output import check_report
 from meanmap.cli.request import Request
 from meanmap.data.columns import object_array
+from meanmap.data.dates import looks_like_dates
 from meanmap.data.files.options import listed
 from meanmap.data.files.reader import Opened, find_columns, lone_indexes, open_files, parts_of, read_columns
+from meanmap.data.numerals import parse_number
 from meanmap.data.sample import Name, Sample
-from meanmap.data.spellings import looks_like_dates, matching_name, parse_number
+from meanmap.data.spellings import matching_name
 from meanmap.errors import InputError, listing
 
 
@@ -53,9 +55,11 @@ def read_inputs(
         # A file that lacks every wanted column is still read, so that the gate can fail it.
         present = [[name for name in each.names if name in wanted] for each in opened]
         samples = [
-            read_columns(each, names or each.names[: any(present)], options, notes)
+            read_columns(each, names or each.names[: any(present)], options)
             for each, names in zip(opened, present, strict=True)
         ]
+    notes += [note for sample in samples for note in sample.notes]
+    samples = [replace(sample, notes=()) for sample in samples]
     named = [_as_read(names, samples) for names in named]
     columns = (
         _as_read([name for name in chosen if name not in excluded | needed], samples) if chosen else None

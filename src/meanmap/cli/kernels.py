@@ -5,7 +5,7 @@ from functools import reduce
 
 from meanmap import kernels
 from meanmap.cli.request import Request
-from meanmap.data.files.fetch import GRAPH
+from meanmap.data.cells import GRAPH
 from meanmap.data.files.options import present
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError

@@ -57,6 +57,14 @@ def in_command_terms(text: str) -> str:
     return _PYTHON.sub(rewrite, text)
 
 
+def spell_option(name: str, value: object) -> str | None:
+    """A Python argument as the command's option."""
+    if name not in _FLAGS:
+        return None
+    words = {"kernel": "auto"}.get(name, "none") if value is None else value
+    return _FLAGS[name] if value is ... else f"{_FLAGS[name]} {words}"
+
+
 def _write(text: str, stream: TextIO) -> None:
     """Plain text, never markup. What the terminal cannot show, or would obey, is spelled out."""
     shown = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

@@ -1,46 +1,161 @@
-"""One column of any type becomes floats, with levels if it holds no numbers."""
+"""Columns of floats, and the samples that are built from them."""
 
 import datetime
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.numerals import IN_MEMORY, are_codes, spelled_numbers, stray_word
-from meanmap.data.sample import Kind, Sample
-from meanmap.data.spellings import is_blank, parse_number
-from meanmap.errors import InputTypeError
-from meanmap.primitives.arrays import Floats
+from meanmap.data.numerals import DecimalMark
+from meanmap.data.sample import FINEST, SEVERAL_UNITS, Kind, Name, Sample
+from meanmap.errors import InfiniteValueError, InputError, listing, remedy
+from meanmap.primitives.arrays import Floats, Ints, namespace
 
-_NUMBERS = (Real, Decimal, np.bool_)
-_TEXT = (str, bytes)
-_DATES = (datetime.date, np.datetime64)
-_DURATIONS = (datetime.timedelta, np.timedelta64)
-SCALARS = (*_NUMBERS, *_TEXT, *_DATES, *_DURATIONS, complex, type(None))
+Mark: TypeAlias = Literal["category", "angle", "sequence"]
+NUMBERS = (Real, Decimal, np.bool_)
+TEXT = (str, bytes)
+DATES = (datetime.date, np.datetime64)
+DURATIONS = (datetime.timedelta, np.timedelta64)
+SCALARS = (*NUMBERS, *TEXT, *DATES, *DURATIONS, complex, type(None))
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Which column some cells are, and what is known of how to read them."""
+
+    label: str
+    name: Name
+    typed: bool = True
+    """Whether its source could have stored numbers and missing values, so that text was a choice."""
+    tidy: bool = True
+    """Whether blanks around a text mean nothing, as in a table but not in a list of strings."""
+    mark: Mark | None = None
+    missing: Collection[str] = ()
+    """Further spellings of a missing value."""
+    decimal: DecimalMark | None = None
+    """Decides between 1234 and 1.234 where the column itself does not."""
+    date_format: str | None = None
+
+    @property
+    def where(self) -> str:
+        return f"Column {self.name!r} of {self.label}"
 
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a `Sample`, whose fields say what these mean."""
+
     values: Floats
     kind: Kind = "number"
     levels: NDArray[np.object_] | None = None
+    unit: str = ""
+    spellings: Mapping[float, str] = field(default_factory=dict)
+    vector: Name | None = None
 
 
-def with_column(sample: Sample, position: int, column: Column) -> Sample:
-    """A copy of `sample` in which `column` stands at `position`."""
-    values = sample.host.copy()
-    values[:, position] = column.values
-    levels = {**sample.levels, position: column.levels}
-    kinds = {**sample.kinds, position: column.kind}
+def column_of(sample: Sample, j: int, values: Floats | None = None) -> Column:
+    """Column j, or what is known of it with other `values`."""
+    return Column(
+        sample.host[:, j] if values is None else values,
+        sample.kind(j),
+        sample.levels.get(j),
+        sample.units.get(j, ""),
+        sample.spellings.get(j, {}),
+        sample.vectors.get(j),
+    )
+
+
+def described(sample: Sample, columns: Mapping[int, Column]) -> Sample:
+    """`sample` with all that the `columns` at these positions say, apart from their values."""
+
+    def merged(known: Mapping[int, Any], said: Mapping[int, Any]) -> dict[int, Any]:
+        return {j: own for j, own in known.items() if j not in columns} | dict(said)
+
+    items = columns.items()
     return replace(
         sample,
-        values=values,
-        levels={j: own for j, own in levels.items() if own is not None},
-        kinds={j: kind for j, kind in kinds.items() if kind != "number"},
+        levels=merged(sample.levels, {j: own.levels for j, own in items if own.levels is not None}),
+        kinds=merged(sample.kinds, {j: own.kind for j, own in items if own.kind != "number"}),
+        units=merged(sample.units, {j: own.unit for j, own in items if own.unit}),
+        spellings=merged(sample.spellings, {j: own.spellings for j, own in items if own.spellings}),
+        vectors=merged(sample.vectors, {j: own.vector for j, own in items if own.vector is not None}),
+    )
+
+
+def with_columns(sample: Sample, columns: Mapping[int, Column]) -> Sample:
+    """A copy of `sample` with other columns at these positions."""
+    if not columns:
+        return sample
+    values = sample.host.copy()
+    for j, column in columns.items():
+        values[:, j] = column.values
+    return described(replace(sample, values=values), columns)
+
+
+def from_columns(entries: Iterable[tuple[Name, Column]], label: str, *, named: bool = True) -> Sample:
+    """The sample of these columns, under their names."""
+    entries = list(entries)
+    if not entries:
+        raise InputError(f"{label} has no columns.")
+    names, columns = zip(*entries, strict=True)
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{label} has more than one column named {listing(twice)}. Rename them.")
+    lengths = {len(column.values): name for name, column in entries}
+    if len(lengths) > 1:
+        sizes = ", ".join(f"{name!r} has {length}" for length, name in lengths.items())
+        raise InputError(f"The columns of {label} differ in length: {sizes}.")
+    errors = [resolution_of(column.values.dtype) for column in columns]
+    coarsest = max(errors)
+    sample = Sample(
+        np.ascontiguousarray(np.array([column.values for column in columns], dtype=np.float64).T),
+        names,
+        label,
+        named,
+        resolution=coarsest,
+        precise=frozenset(
+            name for name, error in zip(names, errors, strict=True) if error == FINEST < coarsest
+        ),
+        notes=tuple(
+            f"Column {name!r} of {label} mixes the units {listing(column.levels)}, so only its unit is used."
+            for name, column in entries
+            if column.unit == SEVERAL_UNITS
+        ),
+    )
+    return described(sample, dict(enumerate(columns)))
+
+
+def from_matrix(matrix: NDArray[Any], label: str) -> Sample:
+    """A sample of real numbers."""
+    values = np.ascontiguousarray(matrix, dtype=np.float64)
+    return Sample(values, tuple(range(values.shape[1])), label, resolution=resolution_of(matrix.dtype))
+
+
+def resolution_of(dtype: np.dtype[Any]) -> float:
+    return float(np.finfo(dtype if dtype.kind == "f" and dtype.itemsize < 8 else np.float64).eps)
+
+
+def check_finite(sample: Sample) -> Sample:
+    values = sample.extremes if sample.chunked else sample.values
+    if namespace(values).isinf(values).any():
+        row, column = sample.first_cell(np.isinf)
+        advice = remedy(
+            python="Replace it with a number or with NaN",
+            command="Replace it with a number, or call it --missing",
+        )
+        raise InfiniteValueError(sample.label, sample.names[column], row, advice)
+    return sample
+
+
+def is_missing(cell: object) -> bool:
+    if cell is None or cell is np.ma.masked or type(cell).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(cell, float | np.floating | Decimal | np.datetime64 | np.timedelta64) and bool(
+        cell != cell
     )
 
 
@@ -49,97 +164,29 @@ def object_array(items: Collection[Any]) -> NDArray[np.object_]:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def is_missing(cell: object) -> bool:
-    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
-        return True
-    return isinstance(cell, float | np.floating | Decimal | np.datetime64 | np.timedelta64) and bool(
-        cell != cell
-    )
-
-
 def sorted_levels(levels: Iterable[Any]) -> NDArray[np.object_]:
     """Distinct levels in an order that does not depend on the order of the rows."""
     distinct = set(levels)
     if all(isinstance(level, str) and level.isdecimal() for level in distinct):
         return object_array(sorted(distinct, key=lambda digits: (len(digits), digits)))
-    numeric = all(isinstance(level, _NUMBERS) for level in distinct)
+    numeric = all(isinstance(level, NUMBERS) for level in distinct)
     return object_array(sorted(distinct) if numeric else sorted(distinct, key=str))
 
 
-def coded(cells: Collection[Any], kind: Kind) -> Column:
-    distinct = set(cells)
-    levels = sorted_levels(cell for cell in distinct if not is_missing(cell))
-    codes = dict.fromkeys(distinct, np.nan) | {level: code for code, level in enumerate(levels)}
-    return Column(np.fromiter(map(codes.__getitem__, cells), np.float64, len(cells)), kind, levels)
+def factorized(cells: Collection[Any]) -> tuple[list[Any], Ints]:
+    """The distinct cells as they first appear, and each cell's place among them. That of None is -1."""
+    distinct = [cell for cell in dict.fromkeys(cells) if cell is not None]
+    places = dict(zip(distinct, range(len(distinct)), strict=True)) | {None: -1}
+    return distinct, np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
 
 
-def read_column(cells: NDArray[Any], where: str) -> Column:
-    """Read a vector of any dtype. `where` names it in a message."""
-    family = cells.dtype.kind
-    if family in "biuf":
-        return Column(cells if family == "f" else cells.astype(np.float64))
-    if family == "M":
-        return Column(
-            (cells.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s"), "date"
-        )
-    if family == "m":
-        return Column(cells / np.timedelta64(1, "s"))
-    if family in "UST":
-        return _read_objects(cells.tolist(), where)
-    if family == "O":
-        return _read_objects(cells.tolist(), where)
-    raise InputTypeError(f"{where} has the type {cells.dtype}. Convert it to real numbers or text.")
+def level_codes(values: Floats) -> Ints:
+    """A column's positions in its levels, with -1 for a missing one."""
+    return np.nan_to_num(values, nan=-1).astype(np.intp)
 
 
-def _read_objects(cells: list[Any], where: str) -> Column:
-    if set(map(type, cells)) <= {str, type(None)} and any(cell is not None for cell in cells):
-        return _read_text(cells, where)
-    cells = [None if is_missing(cell) else cell for cell in cells]
-    types = set(map(type, cells)) - {type(None)}
-
-    def all_are(family: tuple[type, ...]) -> bool:
-        return all(issubclass(each, family) for each in types)
-
-    if types and all_are(_DURATIONS):
-        return read_column(np.array(cells, dtype="timedelta64[us]"), where)
-    if all_are(_NUMBERS):
-        return Column(np.array([np.nan if cell is None else float(cell) for cell in cells]))
-    if all_are((str,)):
-        return _read_text(cells, where)
-    if all_are(_TEXT):
-        return coded(cells, "text")
-    if all_are((datetime.time,)):
-        return Column(np.array([np.nan if cell is None else _seconds(cell) for cell in cells]))
-    if all_are(_DATES):
-        return read_column(np.array([_naive(cell) for cell in cells], dtype="datetime64[us]"), where)
-    if all_are(_NUMBERS + _TEXT):
-        return _read_mixed(cells, where)
-    present = np.array([cell is not None for cell in cells])
-    objects = object_array([cell for cell in cells if cell is not None])
-    return Column(np.where(present, np.cumsum(present) - 1.0, np.nan), "object", objects)
-
-
-def _read_text(cells: list[str | None], where: str) -> Column:
-    column = coded(cells, "text")
-    assert column.levels is not None
-    numbers = spelled_numbers(column.levels, column.values, where)
-    return column if numbers is None or are_codes(column.levels) else Column(numbers)
-
-
-def _read_mixed(cells: list[Any], where: str) -> Column:
-    """Numbers beside text, which must spell numbers too, or missing ones."""
-    texts = {cell: parse_number(str(cell)) for cell in cells if isinstance(cell, _TEXT)}
-    if words := {text for text, number in texts.items() if np.isnan(number) and not is_blank(str(text))}:
-        row = next(row for row, cell in enumerate(cells) if cell in words)
-        raise stray_word(where, cells[row], row, IN_MEMORY)
-    return Column(np.array([np.nan if cell is None else float(texts.get(cell, cell)) for cell in cells]))
-
-
-def _seconds(time: datetime.time) -> float:
-    return 3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6
-
-
-def _naive(moment: Any) -> Any:
-    if isinstance(moment, datetime.datetime) and moment.tzinfo:
-        return moment.astimezone(datetime.UTC).replace(tzinfo=None)
-    return moment
+def coded(cells: Sequence[Any], codes: Ints, kind: Kind) -> Column:
+    """The column of the `cells` at `codes`."""
+    levels = sorted_levels(cells)
+    position = dict(zip(levels, range(len(levels)), strict=True))
+    return Column(np.array([*map(position.__getitem__, cells), np.nan])[codes], kind, levels)

@@ -1,7 +1,6 @@
-"""Lists, arrays, tensors and frames become a `Sample`."""
+"""Whatever the user passes becomes a `Sample`, by the reader for its kind."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,19 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from meanmap.data.arrays import read_array, read_tensor
+from meanmap.data.cells import read_cells
 from meanmap.data.chunks.arrays import chunked_sample
-from meanmap.data.columns import SCALARS, Column, is_missing, object_array, read_column
-from meanmap.data.sample import FINEST, Name, Sample
-from meanmap.errors import InputError, InputTypeError, listing
-from meanmap.primitives.arrays import is_tensor, namespace
+from meanmap.data.columns import SCALARS, Column, Hints, check_finite, from_columns, is_missing, object_array
+from meanmap.data.columns import from_matrix as from_matrix
+from meanmap.data.sample import Name, Sample
+from meanmap.errors import InputError, InputTypeError
+from meanmap.primitives.arrays import is_tensor, to_numpy
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
 
 
-def as_sample(data: Any, label: str = "x") -> Sample:
+def as_sample(data: Any, label: str = "x", *, labels: Iterable[Any] = ()) -> Sample:
     """Check `data`, whose first axis counts rows. `label` names it in messages.
 
-    A `Sample` passes through as it is, with its own label.
+    `labels` are the options that may name a column, such as `by` and `groups`. An AnnData gets those columns
+    from its `obs`. A `Sample` passes through as it is, with its own label.
     """
     if isinstance(data, Sample):
         return data
@@ -33,21 +36,10 @@ def as_sample(data: Any, label: str = "x") -> Sample:
     return check_finite(sample)
 
 
-def as_samples(data: Sequence[Any]) -> list[Sample]:
-    """Positional arguments, labelled as the signatures name them."""
-    labels = ["x", "y", "z"] if len(data) <= 3 else [f"sample {i + 1}" for i in range(len(data))]
-    return [as_sample(each, label) for each, label in zip(data, labels, strict=False)]
-
-
-def check_finite(sample: Sample) -> Sample:
-    values = sample.extremes if sample.chunked else sample.values
-    if namespace(values).isinf(values).any():
-        row, column = sample.first_cell(np.isinf)
-        raise InputError(
-            f"{sample.label} has an infinite value in column {sample.names[column]!r}, row {row}."
-            " Replace it with a number or with NaN."
-        )
-    return sample
+def as_samples(data: Sequence[Any], *, labels: Sequence[Any] = ()) -> list[Sample]:
+    """Positional arguments, each called as the signatures name it."""
+    names = ["x", "y", "z"] if len(data) <= 3 else [f"sample {i + 1}" for i in range(len(data))]
+    return [as_sample(each, name, labels=labels) for each, name in zip(data, names, strict=False)]
 
 
 def check_rows(sample: Sample, least: int, purpose: str) -> None:
@@ -56,84 +48,69 @@ def check_rows(sample: Sample, least: int, purpose: str) -> None:
         raise InputError(f"{sample.label} has {rows}, but {purpose} needs at least {least}.")
 
 
-def from_columns(
-    names: Sequence[Name], columns: Sequence[Column], label: str, *, named: bool = True
-) -> Sample:
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{label} has more than one column named {listing(twice)}. Rename them.")
-    lengths = {len(column.values): name for name, column in zip(names, columns, strict=True)}
-    if len(lengths) > 1:
-        sizes = ", ".join(f"{name!r} has {length}" for length, name in lengths.items())
-        raise InputError(f"The columns of {label} differ in length: {sizes}.")
-    if not columns:
-        raise InputError(f"{label} has no columns.")
-    errors = [_resolution(column.values.dtype) for column in columns]
-    coarsest = max(errors)
-    return Sample(
-        np.ascontiguousarray(np.array([column.values for column in columns], dtype=np.float64).T),
-        tuple(names),
-        label,
-        named,
-        {j: column.levels for j, column in enumerate(columns) if column.levels is not None},
-        {j: column.kind for j, column in enumerate(columns) if column.kind != "number"},
-        coarsest,
-        frozenset(name for name, error in zip(names, errors, strict=True) if error == FINEST < coarsest),
-    )
-
-
-def from_matrix(matrix: NDArray[Any], label: str) -> Sample:
-    """A sample of real numbers."""
-    values = np.ascontiguousarray(matrix, dtype=np.float64)
-    return Sample(values, tuple(range(values.shape[1])), label, resolution=_resolution(matrix.dtype))
-
-
-def _resolution(dtype: np.dtype[Any]) -> float:
-    return float(np.finfo(dtype if dtype.kind == "f" and dtype.itemsize < 8 else np.float64).eps)
+def check_paired(samples: Sequence[Sample], purpose: str) -> None:
+    if len(set(map(len, samples))) > 1:
+        sizes = ", ".join(f"{sample.label} has {len(sample)}" for sample in samples)
+        raise InputError(f"{purpose} pairs the rows, so it needs equally many of each, but {sizes}.")
 
 
 def _convert(data: Any, label: str) -> Sample:
     if is_tensor(data):
-        return _from_tensor(data, label)
+        return read_tensor(data, label)
     if isinstance(data, os.PathLike):
         from meanmap.data.files.reader import read_file
 
         return replace(read_file(data), label=label)
-    if (sample := chunked_sample(data, label, _convert)) is not None:
+    if (sample := chunked_sample(data, label)) is not None:
         return sample
-    if any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(data).__mro__):
+    if _is_of_frame_library(data):
         from meanmap.data.frames import read_frame
 
         if (sample := read_frame(data, label)) is not None:
             return sample
     if isinstance(data, Mapping):
-        names = [name if isinstance(name, str | int) else str(name) for name in data]
-        vectors = [_vector(cells, f"Column {name!r} of {label}") for name, cells in data.items()]
-        return from_columns(names, vectors, label)
+        hints = [Hints(label, name if isinstance(name, str | int) else str(name)) for name in data]
+        entries = zip(data.values(), hints, strict=True)
+        return from_columns((each for cells, own in entries for each in _columns(cells, own)), label)
+    return read_array(_as_array(data, label), label)
+
+
+def _is_of_frame_library(data: Any) -> bool:
+    return any(base.__module__.partition(".")[0] in _FRAME_LIBRARIES for base in type(data).__mro__)
+
+
+def _columns(cells: Any, hints: Hints) -> Iterable[tuple[Name, Column]]:
+    """The columns in one entry of a mapping."""
+    if _is_of_frame_library(cells):
+        from meanmap.data.frames import read_series
+
+        if (columns := read_series(cells, hints)) is not None:
+            return columns
+    array = _as_array(cells, hints.where)
+    return read_cells(array[:, 0] if array.shape[1:] == (1,) and hasattr(cells, "shape") else array, hints)
+
+
+def _as_array(data: Any, label: str) -> NDArray[Any]:
     if hasattr(data, "toarray"):
         data = data.toarray()
-    if isinstance(data, np.ndarray):
-        return _from_array(data, label)
-    if hasattr(data, "__array__"):
-        return _from_array(np.asarray(data), label)
-    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+    if is_tensor(data):
+        data = to_numpy(data)
+    elif hasattr(data, "__array__"):
+        data = np.asanyarray(data)
+    elif isinstance(data, Iterable) and not isinstance(data, str | bytes):
+        data = _stack(list(data))
+    if not isinstance(data, np.ndarray) or not data.ndim:
         raise InputTypeError(
             f"{label} must be rows of data (a list, an array, a frame or a pathlib.Path),"
-            f" not {type(data).__name__}."
+            f" not {'a single value' if isinstance(data, np.ndarray) else type(data).__name__}."
         )
-    return _from_array(_stack(list(data)), label)
-
-
-def _vector(cells: Any, where: str) -> Column:
-    sample = _convert(cells, where)
-    if sample.width != 1:
-        raise InputError(f"{where} must hold one value a row, not {sample.width}.")
-    # The type tells how coarsely the values were rounded.
-    dtype = np.float32 if sample.resolution > np.finfo(np.float64).eps else np.float64
-    return Column(sample.host[:, 0].astype(dtype, copy=False), sample.kind(0), sample.levels.get(0))
+    return data
 
 
 def _stack(rows: list[Any]) -> NDArray[Any]:
     """Rows of equally many scalars make a table. Anything else is one column of objects."""
+    if rows and isinstance(rows[0], str):
+        return object_array(rows)
     try:
         array = np.array(rows) if not rows or _is_flat(rows[0]) else None
     except (ValueError, TypeError):
@@ -151,32 +128,3 @@ def _is_flat(row: Any) -> bool:
     if isinstance(row, list | tuple):
         return all(map(_is_flat, row))
     return isinstance(row, (*SCALARS, np.ndarray)) or is_missing(row)
-
-
-def _from_array(array: NDArray[Any], label: str) -> Sample:
-    if array.ndim == 0:
-        raise InputTypeError(f"{label} must be rows of data, not a single value.")
-    if array.dtype.names:
-        return _convert({name: array[name] for name in array.dtype.names}, label)
-    if isinstance(array, np.ma.MaskedArray):
-        numeric = array.dtype.kind in "biuf"
-        array = np.where(np.ma.getmaskarray(array), np.nan, array.data.astype(float if numeric else object))
-    matrix = np.asarray(array).reshape(len(array), int(np.prod(array.shape[1:])))
-    if matrix.dtype.kind == "c":
-        matrix = np.stack([matrix.real, matrix.imag], axis=2).reshape(len(matrix), 2 * matrix.shape[1])
-    if matrix.dtype.kind in "biuf":
-        return from_matrix(matrix, label)
-    columns = [read_column(cells, f"Column {j} of {label}") for j, cells in enumerate(matrix.T)]
-    return from_columns(range(len(columns)), columns, label, named=False)
-
-
-def _from_tensor(tensor: Any, label: str) -> Sample:
-    if tensor.ndim == 0 or tensor.is_complex():
-        raise InputTypeError(f"{label} must be a tensor of real numbers with one row for each observation.")
-    values = tensor.reshape(len(tensor), int(np.prod(tensor.shape[1:])))
-    if not values.is_floating_point():
-        values = values.double()
-    sample = Sample(
-        values if values.dtype.itemsize >= 4 else values.float(), tuple(range(values.shape[1])), label
-    )
-    return replace(sample, resolution=float(namespace(values).finfo(values.dtype).eps))

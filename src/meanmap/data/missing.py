@@ -6,12 +6,17 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.errors import InputError
+from meanmap.errors import MissingValueError as MissingValueError
+from meanmap.errors import option
 from meanmap.primitives.arrays import Ints, namespace
 
 NanPolicy: TypeAlias = Literal["auto", "raise", "omit"]
 NAN_POLICIES = ("auto", "raise", "omit")
 OMIT = 'Use nan_policy="omit" to drop incomplete rows'
+
+
+def omit_advice() -> str:
+    return f"Use {option('nan_policy', 'omit')} to drop incomplete rows"
 
 
 def has_missing(sample: Sample) -> bool:
@@ -20,18 +25,10 @@ def has_missing(sample: Sample) -> bool:
     return bool(namespace(sample.values).isnan(sample.values).any())
 
 
-class MissingValueError(InputError):
-    """Its arguments are the sample's label, the column, the row and the remedy."""
-
-    def __str__(self) -> str:
-        label, column, row, remedy = self.args
-        return f"{label} has a missing value in column {column!r}, row {row}. {remedy}."
-
-
-def refuse_missing(sample: Sample, remedy: str = OMIT) -> None:
+def refuse_missing(sample: Sample, remedy: str | None = None) -> None:
     if has_missing(sample):
         row, column = sample.first_cell(np.isnan)
-        raise MissingValueError(sample.label, sample.names[column], row, remedy)
+        raise MissingValueError(sample.label, sample.names[column], row, remedy or omit_advice())
 
 
 def complete_rows(samples: Sequence[Sample]) -> Ints | None:

@@ -1,95 +1,91 @@
-"""Text that is really numbers. A stray word among them is an error, since categories would hide a change."""
+"""The grammar of numbers, with or without a unit."""
 
+import math
 import re
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+DecimalMark: TypeAlias = Literal[".", ","]
 
-from meanmap.data.spellings import DecimalMark, is_blank, is_number, parse_number
-from meanmap.errors import InputError
-from meanmap.primitives.arrays import Floats
-
-_GLANCE = 64
-_FEW_CODES = 24
-_WITH_UNIT = re.compile(r"([-+]?[\d.,]+)( [^\d\s]{1,8}[23]?|(?!st|nd|rd|th)[a-zµ°][a-zCF/]{0,4})")
-_CODE = re.compile(r"0\d+|\d{16,}")
-
-
-@dataclass(frozen=True)
-class Numerals:
-    """What is known of how numbers are written, and the remedies that a message can offer."""
-
-    decimal: DecimalMark | None = None
-    """Decides between 1234 and 1.234 where a column itself does not."""
-    for_words: str = "Mend such cells, or declare the column categorical"
-    for_commas: str = "Convert the column to numbers"
+_QUANTITY = re.compile(
+    r"""(?P<outer_sign>[-+]?)
+    (?P<before>[^\d\s<>≤≥~=+.,(-][^\d<>≤≥]{0,23}?)??
+    (?P<inner_sign>[-+]?)
+    (?P<digits>(?:\d(?:[\d.,'’]|\ (?=\d))*+|(?<![^\W\d])[.,]\d++)(?:[eE][-+]?\d++)?)
+    \ ?(?P<after>(?:/?[^\W\d_]|[^\w\s<>≤≥~=+.,:;@#&*?!|/\\()-])(?:\D|(?<=[/^])-?\d++){0,24}[23]?)?""",
+    re.VERBOSE,
+)
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
-IN_MEMORY = Numerals()
+def _digits_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    # Indian numbers have groups of two before the last group of three.
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{thousands}]\d\d)*[{thousands}]\d{{3}}|(?:[{thousands} '’]\d{{3}})+)"
+    return re.compile(rf"(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?|inf")
 
 
-def spelled_numbers(
-    levels: NDArray[np.object_], codes: Floats, where: str, numerals: Numerals = IN_MEMORY
-) -> Floats | None:
-    """The number in each row of a text column, or None if the column is truly text."""
-    glance = [text for text in levels[:: 1 + len(levels) // _GLANCE] if isinstance(text, str)]
-    unit = _unit(glance)
-    if not unit and not any(map(is_number, glance)):
-        return None
-    positions = np.nan_to_num(codes, nan=len(levels)).astype(np.intp)
-    counts = np.bincount(positions, minlength=len(levels) + 1)[:-1]
-    blank = np.array([is_blank(text) for text in levels])
-    point = np.array([parse_number(text.removesuffix(unit), ".") for text in levels])
-    comma = np.array([parse_number(text.removesuffix(unit), ",") for text in levels])
-    lead = counts[~np.isnan(point)].sum() - counts[~np.isnan(comma)].sum()
-    numbers = point if lead > 0 or (lead == 0 and numerals.decimal != ",") else comma
-    words = np.isnan(numbers) & ~blank & (counts > 0)
-    if words.any():
-        if not _are_strays(numbers, words, counts):
-            return None
-        row = int(np.argmax(np.append(words, False)[positions]))
-        raise stray_word(where, levels[positions[row]], row, numerals)
-    if lead == 0 and numerals.decimal is None:
-        for text in (text for text in levels[~np.isnan(point) & (point != comma)] if "," in text):
-            raise InputError(
-                f"{where} holds {text!r}, whose comma may mark decimals or thousands. {numerals.for_commas}."
-            )
-    return np.append(numbers, np.nan)[positions]
+_DIGITS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
+_BARE = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 
 
-def _unit(texts: list[str]) -> str:
-    """The unit that follows most of these measurements, as in 39.1 mm. A few whole numbers are labels."""
-    matches = [match for text in texts if (match := _WITH_UNIT.fullmatch(text)) and is_number(match[1])]
-    if len(matches) <= len(texts) / 2 or (
-        len(matches) <= 10 and all(match[1].isdigit() for match in matches)
-    ):
-        return ""
-    return str(Counter(match[2] for match in matches).most_common(1)[0][0])
+class Quantity(NamedTuple):
+    """A text that holds one number, cut into its parts."""
+
+    sign: int
+    before: str
+    digits: str
+    after: str
+
+    @property
+    def unit(self) -> str:
+        # "1 day" and "2 days" have one unit, but "m" and "ms" do not.
+        after = self.after.removesuffix("s") if len(self.after) > 3 else self.after
+        return f"{self.before.strip()} {after}".strip()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no unit but a currency's symbol or %, and so cannot be a label."""
+        unit = self.unit
+        return unit in ("", "%") or (len(unit) == 1 and unicodedata.category(unit) == "Sc")
+
+    def value(self, decimal: DecimalMark = ".") -> float:
+        """NaN if the digits are not grouped as this decimal mark asks."""
+        if not _DIGITS[decimal].fullmatch(self.digits):
+            return math.nan
+        return self.sign * float(self.digits.translate(_BARE[decimal])) / (100 if self.after == "%" else 1)
 
 
-def _are_strays(numbers: Floats, words: NDArray[np.bool_], counts: NDArray[Any]) -> bool:
-    """Whether the words are accidents among measurements, and not labels beside numerals as in 1, 2, 3+."""
-    found = np.isfinite(numbers)
-    word_rows, number_rows = counts[words].sum(), counts[found].sum()
-    if (word_rows == 1 and number_rows >= 3) or word_rows <= 0.05 * number_rows:
-        return True
-    measured = found.sum() > 10 or (numbers[found] % 1 != 0).any()
-    few = words.sum() <= max(5, found.sum() / 10) or word_rows <= 0.1 * number_rows
-    return bool(measured and few and found.sum() > words.sum())
+def split_quantity(text: str) -> Quantity | None:
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")
+    text = text.strip()
+    # Accounts write a loss as (12) or 12-.
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
+    if match := _QUANTITY.fullmatch(text):
+        outer, before, inner, digits, after = match.groups("")
+        return None if outer and inner else Quantity(-1 if "-" in outer + inner else 1, before, digits, after)
+    return Quantity(-1 if text[0] == "-" else 1, "", "inf", "") if _INFINITY.fullmatch(text) else None
 
 
-def stray_word(where: str, cell: object, row: int, numerals: Numerals) -> InputError:
-    return InputError(
-        f"{where} mixes numbers with text, such as {cell!r:.60} in row {row}. {numerals.for_words}."
-    )
+def parse_number(text: str, decimal: DecimalMark = ".") -> float:
+    """The number in "1.5", "1,234.5", "$12" or "12%" (which is 0.12), or NaN if `text` is not one."""
+    quantity = split_quantity(text)
+    return quantity.value(decimal) if quantity and quantity.is_plain else math.nan
 
 
-def are_codes(levels: Collection[Any]) -> bool:
-    """Whether numerals were stored as text on purpose: a few labels, or digits that no number would keep."""
-    if not all(text.isdecimal() or is_blank(text) for text in levels):
-        return False
-    return len(levels) <= _FEW_CODES or any(map(_CODE.fullmatch, levels))
+def is_number(text: str) -> bool:
+    return not (math.isnan(parse_number(text, ".")) and math.isnan(parse_number(text, ",")))
+
+
+def decimal_mark(texts: Iterable[str]) -> DecimalMark | None:
+    """The mark that some of these numbers can only be read with. If both are needed, the point."""
+    found: DecimalMark | None = None
+    for text in (text for text in texts if "." in text or "," in text):
+        point, comma = (not math.isnan(parse_number(text, mark)) for mark in (".", ","))
+        if point and not comma:
+            return "."
+        found = "," if comma and not point else found
+    return found

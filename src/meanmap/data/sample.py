@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from meanmap.data.chunks.sample import Chunks, Result, assembled, map_chunks
 from meanmap.data.fingerprints import fingerprint
 from meanmap.data.summaries import column_extremes, column_gaps, evenly, project, rows_holding
-from meanmap.errors import InputError, InputTypeError, listing
+from meanmap.errors import InputError, InputTypeError, listing, option, remedy
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, to_numpy
 from meanmap.primitives.caching import unlocked_property
 
@@ -26,27 +26,28 @@ A key is the hash of an identifier in a large file, which has too many levels to
 
 FINEST = float(np.finfo(np.float64).eps)
 _ROUNDINGS = 8
-CENSUS_ROWS = 4096
-CROWD = 16
+SUBSAMPLE_ROWS = 4096
+FREQUENT = 16
+"""A row with more copies than this is a common value, and no accident of copying."""
+SEVERAL_UNITS = "several units"
+"""The unit of a column that holds each row's unit, as a category, in place of its number."""
+CENSUS_ROWS, CROWD = SUBSAMPLE_ROWS, FREQUENT
 
 
-class Census(NamedTuple):
+class _Sorted(NamedTuple):
     """What one sort of the rows by their content shows."""
 
     rows: Ints
-    """At most `CENSUS_ROWS`, evenly spaced in that order."""
     repeats: int
-    """The number of rows that equal an earlier one."""
     crowded: int
-    """The number that equal at least `CROWD` earlier ones."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Rows of data as one matrix of floats, in which NaN is a missing value.
 
-    A column of text, categories or objects holds positions in its `levels`. Both `levels` and `kinds` are
-    keyed by a column's position, and leave out plain numbers. The matrix is an array, a tensor or `Chunks`.
+    A column of text, categories or objects holds positions in its `levels`. The mappings are keyed by a
+    column's position, and leave out plain numbers. The matrix is an array, a tensor or `Chunks`.
     """
 
     values: Array
@@ -60,6 +61,14 @@ class Sample:
     """The relative rounding error of the coarsest number type that the values came in."""
     precise: frozenset[Name] = frozenset()
     """Columns that are known to have come in float64 or as whole numbers, although others did not."""
+    units: Mapping[int, str] = field(default_factory=dict)
+    """The constant text that stood around the numbers."""
+    spellings: Mapping[int, Mapping[float, str]] = field(default_factory=dict)
+    """How each date, duration or truth value that came as text was written."""
+    vectors: Mapping[int, Name] = field(default_factory=dict)
+    """The column of vectors that a column was spread from: "v" for "v[0]"."""
+    notes: tuple[str, ...] = ()
+    """What a result should say about how the data was read."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -125,27 +134,39 @@ class Sample:
         return self.values.summary.gaps if self.chunked else column_gaps(self.host)
 
     @unlocked_property
-    def census(self) -> Census:
-        keys, places = self.content_keys, evenly(len(self), CENSUS_ROWS)
+    def _sorted(self) -> _Sorted:
+        keys, places = self.content_keys, evenly(len(self), SUBSAMPLE_ROWS)
         rows: Ints
-        if len(self) <= 4 * CENSUS_ROWS:
+        if len(self) <= 4 * SUBSAMPLE_ROWS:
             order = np.argsort(keys)
             ordered, rows = keys[order], order[places]
         else:
             ordered = np.sort(keys)
             rows = rows_holding(keys, ordered[places])
-        return Census(rows, *(int(np.count_nonzero(ordered[k:] == ordered[:-k])) for k in (1, CROWD)))
+        return _Sorted(rows, *(int(np.count_nonzero(ordered[k:] == ordered[:-k])) for k in (1, FREQUENT)))
+
+    @property
+    def census(self) -> _Sorted:
+        return self._sorted
+
+    @property
+    def subsample_rows(self) -> Ints:
+        """At most `SUBSAMPLE_ROWS`, evenly spaced in the order of their content."""
+        return self._sorted.rows
+
+    @property
+    def repeats(self) -> int:
+        """The number of rows that equal an earlier one."""
+        return self._sorted.repeats
+
+    @property
+    def frequent_repeats(self) -> int:
+        """The number of rows that equal at least `FREQUENT` earlier ones."""
+        return self._sorted.crowded
 
     @unlocked_property
-    def _representatives(self) -> Sample:
-        return self.take(self.census.rows).on_host()
-
-    def representatives(self, count: int) -> Sample:
-        """`count` of the census's rows, on the host. Those in chunks are fetched only once."""
-        places = evenly(len(self.census.rows), count)
-        if self.chunked:
-            return self._representatives.take(places)
-        return self.take(self.census.rows[places]).on_host()
+    def held_subsample(self) -> Sample:
+        return self.take(self.subsample_rows).on_host()
 
     @unlocked_property
     def _positions(self) -> dict[Name, int]:
@@ -183,23 +204,37 @@ class Sample:
     def on_host(self) -> Sample:
         return self if self.values is self.host else replace(self, values=self.host)
 
+    def expand(self, names: Iterable[Name]) -> list[Name]:
+        """`names`, with each column of vectors replaced by the columns that it was spread over."""
+        parts: dict[Name, list[Name]] = {}
+        for j, vector in sorted(self.vectors.items()):
+            parts.setdefault(vector, []).append(self.names[j])
+        return [part for name in names for part in (isinstance(name, str) and parts.get(name)) or [name]]
+
     def select(self, names: Iterable[Name]) -> Sample:
-        kept = [self.position(name) for name in names]
+        kept = [self.position(name) for name in self.expand(names)]
         if kept == list(range(self.width)):
             return self
         if len(set(kept)) < len(kept):
             twice = {self.names[j] for j in kept if kept.count(j) > 1}
             raise InputError(f"Column {listing(twice)} is named twice. Name each column once.")
+
+        def of_kept(entries: Mapping[int, Any]) -> dict[int, Any]:
+            return {new: entries[old] for new, old in enumerate(kept) if old in entries} if entries else {}
+
         return replace(
             self,
             values=self.values[:, kept],
             names=tuple(self.names[j] for j in kept),
-            levels={new: self.levels[old] for new, old in enumerate(kept) if old in self.levels},
-            kinds={new: self.kinds[old] for new, old in enumerate(kept) if old in self.kinds},
+            levels=of_kept(self.levels),
+            kinds=of_kept(self.kinds),
+            units=of_kept(self.units),
+            spellings=of_kept(self.spellings),
+            vectors=of_kept(self.vectors),
         )
 
     def drop(self, names: Iterable[Name]) -> Sample:
-        dropped = {self.position(name) for name in names}
+        dropped = {self.position(name) for name in self.expand(names)}
         return self.select(name for j, name in enumerate(self.names) if j not in dropped)
 
     def column(self, position: int) -> NDArray[Any]:
@@ -210,29 +245,51 @@ class Sample:
         levels = np.append(self.levels[position], np.array([None]))
         return levels[np.nan_to_num(values, nan=-1).astype(np.intp)]
 
+    def as_written(self, position: int) -> NDArray[Any]:
+        """`column`, with the text of each date, duration or truth value that came as text."""
+        cells, spelled = self.column(position), self.spellings.get(position)
+        return np.array([spelled.get(cell) for cell in cells.tolist()], object) if spelled else cells
+
     def numbers(self, user: str) -> Array:
         """The values, for a kernel called `user` that understands only numbers."""
         if self.levels:
+            advice = remedy(
+                python=", give it its own kernel with Delta().on(...),", command=" with --exclude,"
+            )
             raise InputTypeError(
                 f"{user} needs numbers, but column {listing([self.names[j] for j in self.levels])} holds"
-                " other values. Leave it out, give it its own kernel with Delta().on(...), or use the"
-                " automatic kernel (kernel=None)."
+                f" other values. Leave it out{advice} or use the automatic kernel ({option('kernel', None)})."
             )
         return self.loaded().values
 
     def cells(self) -> Array:
         """The rows as given: a matrix of numbers or of mixed cells, or a vector of strings or objects."""
-        if not self.levels:
+        if not self.levels and not self.spellings:
             return self.loaded().values
         if self.width == 1:
-            return self.column(0)
-        return np.stack([self.column(j).astype(object) for j in range(self.width)], axis=1)
+            return self.as_written(0)
+        return np.stack([self.as_written(j).astype(object) for j in range(self.width)], axis=1)
 
 
-def common_precision(samples: Sequence[Sample]) -> tuple[float, frozenset[Name]]:
-    """`resolution` and `precise` for the pooled rows of samples with the same columns."""
+def under_pooled_header(values: Array, samples: Sequence[Sample]) -> Sample:
+    """The pooled `values` of samples with the same columns, with all that is known of them but levels."""
     coarse = [sample.precise for sample in samples if sample.resolution > FINEST]
-    return max(sample.resolution for sample in samples), frozenset.intersection(*coarse or [frozenset()])
+    spellings: dict[int, dict[float, str]] = {}
+    for j, own in {(j, id(own)): (j, own) for each in samples for j, own in each.spellings.items()}.values():
+        spellings.setdefault(j, {}).update(own)
+    return Sample(
+        values,
+        samples[0].names,
+        "the data",
+        any(sample.named for sample in samples),
+        kinds={j: kind for sample in samples for j, kind in sample.kinds.items()},
+        resolution=max(sample.resolution for sample in samples),
+        precise=frozenset.intersection(*coarse or [frozenset()]),
+        units={j: unit for sample in samples for j, unit in sample.units.items()},
+        spellings={j: own for j, own in spellings.items() if all(j in each.spellings for each in samples)},
+        vectors={j: name for sample in samples for j, name in sample.vectors.items()},
+        notes=tuple(dict.fromkeys(note for sample in samples for note in sample.notes)),
+    )
 
 
 def _projection(sample: Sample) -> Floats:

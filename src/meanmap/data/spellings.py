@@ -1,13 +1,11 @@
-"""How people write numbers, dates, missing values and the names of columns."""
+"""How people write missing values and the names of columns."""
 
-import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Literal, TypeAlias
 
-DecimalMark: TypeAlias = Literal[".", ","]
+from meanmap.data.dates import looks_like_dates as looks_like_dates
 
 NO_TEXT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 """Missing in any column of a file, in lower case."""
@@ -28,54 +26,6 @@ NO_NUMBER = NO_TEXT | {
     "—",
 }
 """Missing among numbers. Among words, these may well be categories."""
-
-
-def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:(?:[{thousands}]\d\d)*[{thousands}]\d{{3}}|(?:[{thousands} '’]\d{{3}})+)|\d+"
-    digits = rf"(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?|inf|infinity"
-    return re.compile(rf"([-+]?)(?:[$€£¥₹] ?)?([-+]?)({digits}) ?([%$€£¥₹]?)", re.IGNORECASE | re.ASCII)
-
-
-_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_BARE = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
-
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"\d\d?(st|nd|rd|th)?"
-_DATE = re.compile(
-    rf"""((mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\ )?
-    ( (1[6-9]|2[01])\d\d[-/.](0?[1-9]|1[0-2])[-/.][0-3]?\d
-    | (19|20)\d\d[-/](0[1-9]|1[0-2])
-    | [0-3]?\d[-/.][0-3]?\d[-/.](1[6-9]|2[01])\d\d
-    | [0-3]?\d[-/][0-3]?\d[-/]\d\d | [0-3]\d\.[01]\d\.\d\d
-    | ({_DAY}\.?[-/\ ]?)?{_MONTH}[-/,\ ]*\d\d(\d\d)?
-    | {_MONTH}[-/\ ]{_DAY}[-/,\ ]+\d\d(\d\d)?
-    | \d{{4}}[-/\ ]{_MONTH}[-/\ ]\d\d?
-    )([T,\ ]+\d\d?:\d\d.*)?""",
-    re.IGNORECASE | re.VERBOSE,
-)
-
-
-def looks_like_dates(texts: Collection[str]) -> bool:
-    """Whether these are dates in any usual spelling, apart from a stray word or two."""
-    return sum(bool(_DATE.fullmatch(text.strip())) for text in texts) > 0.8 * len(texts)
-
-
-def parse_number(text: str, decimal: DecimalMark = ".") -> float:
-    """The number in "1.5", "1,234.5", "$12" or "12%" (which is 0.12), or NaN if `text` is not one."""
-    text = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")
-    text = text.strip()
-    if text.endswith((")", "-")):
-        # Accounts write a loss as (12) or 12-.
-        text = "-" + (text[1:-1] if text[0] + text[-1] == "()" else text.removesuffix("-"))
-    if not (match := _NUMBER[decimal].fullmatch(text)) or (match[1] and match[2]):
-        return math.nan
-    before, after, digits, unit = match.groups()
-    value = float(digits.translate(_BARE[decimal])) / (100 if unit == "%" else 1)
-    return -value if "-" in before + after else value
-
-
-def is_number(text: str) -> bool:
-    return not (math.isnan(parse_number(text, ".")) and math.isnan(parse_number(text, ",")))
 
 
 def is_blank(text: str) -> bool:

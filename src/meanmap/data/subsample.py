@@ -1,6 +1,6 @@
 """A few rows that stand for all, from which scales, bandwidths and landmarks are chosen."""
 
-from meanmap.data.sample import CENSUS_ROWS, Sample
+from meanmap.data.sample import SUBSAMPLE_ROWS, Sample
 from meanmap.data.summaries import evenly
 
 
@@ -9,6 +9,9 @@ def subsample(sample: Sample, count: int) -> Sample:
 
     A row with many copies is chosen as often as its share asks.
     """
-    if count > CENSUS_ROWS < len(sample):
+    if count > SUBSAMPLE_ROWS < len(sample):
         return sample.take(sample.content_order[evenly(len(sample), count)]).on_host()
-    return sample.representatives(count)
+    places = evenly(len(sample.subsample_rows), count)
+    if sample.chunked:
+        return sample.held_subsample.take(places)  # rows in chunks are fetched only once
+    return sample.take(sample.subsample_rows[places]).on_host()

@@ -1,35 +1,33 @@
 """Memory-mapped arrays, and Dask's arrays and frames, become samples that stay in chunks."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from meanmap.data.arrays import read_array
 from meanmap.data.chunks.sample import Chunk, Chunks, computed, is_dask, is_large
-from meanmap.data.columns import Column
+from meanmap.data.columns import Column, column_of, described
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, InputTypeError, listing
 from meanmap.primitives.arrays import Floats
 
-Convert = Callable[[Any, str], Sample]
-"""The door for data in memory, which gives every chunk its meaning."""
 
-
-def chunked_sample(data: Any, label: str, convert: Convert) -> Sample | None:
+def chunked_sample(data: Any, label: str) -> Sample | None:
     """The sample in `data`, or None if it is of no kind that stays in chunks."""
     if isinstance(data, np.memmap):
         width = math.prod(data.shape[1:])
         if data.filename is None or not _is_real(data) or not is_large(len(data), width):
             return None
-        return replace(convert(np.array(data[:0]), label), values=Chunks.of(data, width, (_flat,)))
+        return replace(read_array(np.array(data[:0]), label), values=Chunks.of(data, width, (_flat,)))
     if not is_dask(data) or not hasattr(data, "to_delayed"):
         return None
     if hasattr(data, "map_partitions"):
-        return _dask_frame(data, label, convert)
-    return _dask_array(data, label, convert) if hasattr(data, "rechunk") and _is_real(data) else None
+        return _dask_frame(data, label)
+    return _dask_array(data, label) if hasattr(data, "rechunk") and _is_real(data) else None
 
 
 def _is_real(array: Any) -> bool:
@@ -41,10 +39,10 @@ def _flat(rows: Any) -> Floats:
     return np.asarray(values).reshape(len(rows), math.prod(rows.shape[1:]))
 
 
-def _dask_array(array: Any, label: str, convert: Convert) -> Sample:
+def _dask_array(array: Any, label: str) -> Sample:
     if np.isnan(array.shape).any():
         array = array.copy().compute_chunk_sizes()
-    model = convert(np.empty((0, *array.shape[1:]), array.dtype), label)
+    model = read_array(np.empty((0, *array.shape[1:]), array.dtype), label)
     if not array.size:
         return replace(model, values=np.empty((len(array), model.width)))
     if max(array.numblocks[1:], default=1) > 1:
@@ -70,7 +68,7 @@ class _Text:
         )
 
 
-def _dask_frame(data: Any, label: str, convert: Convert) -> Sample:
+def _dask_frame(data: Any, label: str) -> Sample:
     import pandas as pd
     from dask.delayed import delayed
 
@@ -85,22 +83,24 @@ def _dask_frame(data: Any, label: str, convert: Convert) -> Sample:
     for k, name in enumerate(texts):
         cells = pd.Index(np.concat([each[k] for each in distinct]), dtype=object).unique()
         dtype = "category" if isinstance(frame.dtypes[name], pd.CategoricalDtype) else object
-        own = convert(pd.DataFrame({name: pd.Series(cells, dtype=dtype)}), label)
-        read[name] = _Text(cells, Column(own.host[:, 0], own.kind(0), own.levels.get(0)))
-    model = convert(_coded(read, frame._meta), label)
+        own = _read(pd.DataFrame({name: pd.Series(cells, dtype=dtype)}), label)
+        read[name] = _Text(cells, column_of(own, 0))
+    model = _read(_coded(read, frame._meta), label)
     if not sum(counts):
         return model
     columns = {frame.columns.get_loc(name): text.column for name, text in read.items()}
-    values = partial(_partition_values, read, label, convert)
+    values = partial(_partition_values, read, label)
     pieces = zip(partitions, counts, strict=True)
     chunks = tuple(Chunk(delayed(values)(task), range(count)) for task, count in pieces if count)
-    return replace(
-        model,
-        values=Chunks(chunks, model.width),
-        named=named,
-        levels={j: column.levels for j, column in columns.items() if column.levels is not None},
-        kinds={**model.kinds, **{j: column.kind for j, column in columns.items() if column.kind != "number"}},
-    )
+    return described(replace(model, values=Chunks(chunks, model.width), named=named), columns)
+
+
+def _read(frame: Any, label: str) -> Sample:
+    from meanmap.data.frames import read_frame
+
+    sample = read_frame(frame, label)
+    assert sample is not None
+    return sample
 
 
 def _holds_text(dtype: Any) -> bool:
@@ -126,8 +126,8 @@ def _coded(read: Mapping[Name, _Text], partition: Any) -> Any:
     return partition
 
 
-def _partition_values(read: Mapping[Name, _Text], label: str, convert: Convert, partition: Any) -> Floats:
-    sample = convert(_coded(read, partition), label)
+def _partition_values(read: Mapping[Name, _Text], label: str, partition: Any) -> Floats:
+    sample = _read(_coded(read, partition), label)
     if sample.levels:
         raise InputTypeError(
             f"Column {listing([sample.names[j] for j in sample.levels])} of {label} holds values that are"

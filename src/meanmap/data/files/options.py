@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
+from meanmap.data.columns import Hints, Mark
+from meanmap.data.numerals import DecimalMark
 from meanmap.data.sample import Name
-from meanmap.data.spellings import DecimalMark, folded, matching_name
+from meanmap.data.spellings import folded, matching_name
 from meanmap.errors import InputError
 
-Mark: TypeAlias = Literal["category", "angle", "sequence"]
 MOST_COLUMNS = 25_000
 
 
@@ -30,7 +30,26 @@ class FileOptions:
     angles: tuple[str, ...] = ()
     sequences: tuple[str, ...] = ()
 
-    def marks(self, names: Collection[Name]) -> dict[Name, Mark]:
+    def hints(
+        self, label: str, names: Collection[Name], *, typed: bool = True, decimal: DecimalMark | None = None
+    ) -> dict[Name, Hints]:
+        """How to read each of these columns, in a file that shows this `decimal` mark."""
+        marks, codes = self._marks(names), self._missing_codes(names)
+        return {
+            name: Hints(
+                label,
+                name,
+                typed,
+                True,
+                marks.get(name),
+                codes[name],
+                self.decimal or decimal,
+                self.date_format,
+            )
+            for name in names
+        }
+
+    def _marks(self, names: Collection[Name]) -> dict[Name, Mark]:
         asked: dict[Mark, tuple[str, ...]] = {
             "category": self.categorical,
             "angle": self.angles,
@@ -45,7 +64,7 @@ class FileOptions:
                     )
         return marks
 
-    def missing_codes(self, names: Collection[Name]) -> dict[Name, list[str]]:
+    def _missing_codes(self, names: Collection[Name]) -> dict[Name, list[str]]:
         codes: dict[Name, list[str]] = {name: [] for name in names}
         for entry in self.missing:
             column, _, code = entry.rpartition("=")

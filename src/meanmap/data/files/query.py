@@ -1,152 +1,153 @@
-"""How to read a table's columns, decided on all of their rows and written down as one query."""
+"""The query that fetches a file's columns with their types, and the sample that its rows make."""
 
-import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from numpy.typing import NDArray
+
+from meanmap.data.cells import read_categories, read_cells
+from meanmap.data.columns import Column, Hints, from_columns
+from meanmap.data.dates import looks_like_dates, read_dates
 from meanmap.data.files.options import FileOptions
-from meanmap.data.files.table import Form, Table
-from meanmap.data.sample import Name
-from meanmap.data.spellings import NO_NUMBER, DecimalMark, is_blank, looks_like_dates, parse_number
+from meanmap.data.files.source import Source
+from meanmap.data.numerals import is_number
+from meanmap.data.quantities import glance
+from meanmap.data.sample import Name, Sample
+from meanmap.data.spellings import NO_NUMBER, is_blank
+from meanmap.data.text import VERSION_NAME
+from meanmap.errors import InputError, listing
 
-Reading: TypeAlias = Literal["number", "date", "text", "object"]
+Reading: TypeAlias = Literal["value", "text", "category", "nested"]
 
 _NUMERIC = re.compile(r"BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|DECIMAL.*")
-_POINTED = Form.WHOLE | Form.POINT | Form.POINT_OR_THOUSANDS
-_COMMAED = Form.WHOLE | Form.COMMA | Form.COMMA_OR_THOUSANDS
-_DAYS = (
-    *("%d/%m/%y", "%m/%d/%y", "%d-%m-%y", "%m-%d-%y", "%d.%m.%y", "%d-%b-%y", "%d %b %y"),
-    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%Y.%m.%d", "%Y-%m"),
-    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%b %Y", "%B %Y"),
-)
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_GLANCE = 100
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_MANY_DATES = 20_000
+"""Below this, another pass over the file costs more than DuckDB's cast of dates saves."""
+_NUMERAL = re.compile(r"(?<![\w.])\d+(\.\d+)?(?![\w.])")
+
+
+class Field(NamedTuple):
+    sql: str
+    reading: Reading
+    hints: Hints
+
+    def read(self, cells: NDArray[Any]) -> Iterator[tuple[Name, Column]]:
+        if self.reading == "category":
+            return iter([(self.hints.name, read_categories(cells.tolist(), self.hints))])
+        return read_cells(cells, self.hints, records=True)
 
 
 @dataclass(frozen=True)
 class Query:
-    """A SELECT with one column for each name, in the file's order of rows.
+    """A SELECT of one column for each field, in the file's order of rows."""
 
-    A number or a date (in seconds) comes as a float, and text as it was written: `files_cells` reads that.
-    """
+    source: Source
+    fields: Sequence[Field]
 
-    sql: str
-    parameters: Mapping[str, Any]
-    names: tuple[Name, ...]
-    readings: tuple[Reading, ...]
-    decimal: DecimalMark | None
-    """The decimal mark of the file as a whole, if it shows one."""
+    @property
+    def sql(self) -> str:
+        selected = ", ".join(f"{field.sql} AS v{k}" for k, field in enumerate(self.fields))
+        return f"SELECT {selected} FROM {self.source.scan}"
+
+    def fetch(self, sql: str | None = None) -> list[NDArray[Any]]:
+        answer = self.source.connection.execute(sql or self.sql, self.source.parameters)
+        return list(answer.fetchnumpy().values())  # type: ignore[arg-type]
+
+    def sample(self, fetched: Iterable[NDArray[Any]]) -> Sample:
+        columns = (
+            each for field, cells in zip(self.fields, fetched, strict=True) for each in field.read(cells)
+        )
+        return from_columns(columns, self.source.label)
 
 
-def plan_query(table: Table, names: Sequence[Name], options: FileOptions) -> Query:
+def plan_query(source: Source, names: Sequence[Name], options: FileOptions) -> Query:
     """The query for the columns called `names`."""
-    position = {name: j for j, name in enumerate(table.names)}
-    marks, codes = options.marks(names), options.missing_codes(names)
-    decimal = options.decimal or _decimal_mark(table)
-    as_written = {name for name, mark in marks.items() if mark != "angle"}
-    plans: dict[Name, tuple[str, Reading]] = {
-        name: _text(table, position[name])
-        if name in as_written
-        else _column(table, position[name], decimal, options)
-        for name in names
-    }
-    texts = {
-        name: sql for name, (sql, reading) in plans.items() if reading == "text" and name not in as_written
-    }
-    for name in _may_be_dates(table, texts, options):
-        if date := _date(table, texts[name], options.date_format, codes[name]):
-            plans[name] = date, "date"
-    for name, (sql, reading) in plans.items():
-        if reading == "number" and codes[name]:
-            plans[name] = _without(sql, codes[name], decimal, table.types[position[name]]), reading
-    selected = ", ".join(f"{sql} AS v{k}" for k, (sql, _) in enumerate(plans.values()))
-    # DuckDB refuses a parameter that the query does not use.
-    told = {"date_format": options.date_format} if "$date_format" in selected else {}
-    readings = tuple(reading for _, reading in plans.values())
-    return Query(
-        f"SELECT {selected} FROM {table.source}",
-        {**table.parameters, **told},
-        tuple(names),
-        readings,
-        decimal,
+    position = {name: j for j, name in enumerate(source.names)}
+    hints = options.hints(source.label, names, typed=source.typed, decimal=source.decimal)
+    fields = [_field(source, position[name], hints[name]) for name in names]
+    if source.count >= _MANY_DATES and not options.date_format:
+        texts = {k: each for k, each in enumerate(fields) if each.reading == "text" and not each.hints.mark}
+        for k, sql in _iso_dates(source, texts).items():
+            fields[k] = Field(sql, "value", fields[k].hints)
+    return Query(source, fields)
+
+
+def _field(source: Source, j: int, hints: Hints) -> Field:
+    stored = source.types[j]
+    text = Field(f"(c{j} ->> '$')" if stored == "JSON" else f"c{j}::VARCHAR", "text", hints)
+    if hints.mark in ("category", "sequence") or (not source.typed and VERSION_NAME.search(str(hints.name))):
+        return text
+    if j in source.casts:
+        return Field(source.casts[j], "value", hints)
+    if j in source.categories and not hints.mark and not hints.missing:
+        return Field(f"c{j}", "category", hints)
+    if stored.endswith("]") or stored.startswith(("STRUCT", "MAP", "BLOB")):
+        return Field(f"c{j}", "nested", hints)
+    if stored == "FLOAT" or _NUMERIC.fullmatch(stored):
+        return Field(f"c{j}" if stored == "FLOAT" else f"c{j}::DOUBLE", "value", hints)
+    if stored.startswith(("DATE", "TIMESTAMP")):
+        return Field(f"make_timestamp(epoch_us(c{j}))", "value", hints)
+    return Field(f"epoch(c{j})", "value", hints) if stored.startswith(("TIME", "INTERVAL")) else text
+
+
+def _iso_dates(source: Source, texts: Mapping[int, Field]) -> dict[int, str]:
+    """A cast for each column that begins with dates in ISO's spelling, if it reads them to the end."""
+    if not texts:
+        return {}
+    head = source.ask(f"SELECT {', '.join(each.sql for each in texts.values())} FROM {source.scan} LIMIT 100")
+    casts = {}
+    for (k, field), cells in zip(texts.items(), zip(*head, strict=True), strict=True):
+        seen = [cell.strip() for cell in cells if cell and not is_blank(cell)]
+        if seen and not field.hints.missing and all(map(_ISO_DAY.match, seen)) and read_dates(seen):
+            # The connection's zone is UTC, so a time that names none is taken as it stands.
+            cast = f"try_cast(trim({field.sql}) AS TIMESTAMPTZ)"
+            unread = f"{cast} IS NULL AND NOT list_contains($blanks, lower(trim({field.sql})))"
+            if not source.ask(
+                f"SELECT 1 FROM {source.scan} WHERE {unread} LIMIT 1", blanks=sorted(NO_NUMBER)
+            ):
+                casts[k] = f"make_timestamp(epoch_us({cast}))"
+    return casts
+
+
+def with_doubts(sample: Sample, source: Source, options: FileOptions) -> Sample:
+    """With notes on categories that may not have been meant as they were read."""
+    texts = {j: levels for j, levels in sample.levels.items() if sample.kind(j) == "text"}
+    texts = {j: levels for j, levels in texts.items() if len(levels) and isinstance(levels[0], str)}
+    if texts and len(source.names) == 1 and not source.typed and options.separator is None:
+        _check_split(glance(texts[0].tolist()), source.label)
+    notes = [
+        f"Column {sample.names[j]!r} of {source.label} {doubt}"
+        for j, levels in texts.items()
+        if len(levels) <= 1000 and (doubt := _doubt(levels.tolist()))
+    ]
+    return replace(sample, notes=(*sample.notes, *notes))
+
+
+def _check_split(lines: Sequence[str], label: str) -> None:
+    """Whole lines would pass for categories that never recur, in which no test finds anything."""
+    numbers = [len(_NUMERAL.findall(line)) + bool(re.search(r"[,;|\t]", line)) for line in lines]
+    unsplit = [line for line, count in zip(lines, numbers, strict=True) if count > 1]
+    if len(unsplit) > len(lines) / 2 and not looks_like_dates(lines):
+        raise InputError(
+            f"{label} has one column of text, whose lines seem to hold several cells: {unsplit[0]!r:.40}."
+            " Name what parts them with --separator, or the line of names with --header-line. If each line is"
+            " one label, use --categorical."
+        )
+
+
+def _doubt(levels: Sequence[str]) -> str | None:
+    words = [level for level in levels if not is_number(level) and not is_blank(level)]
+    if words and len(words) < len(levels) / 2:
+        return f"was read as categories, since it holds {listing(words, 3)}. See --missing."
+    keys = [unicodedata.normalize("NFKC", word).casefold().rstrip(".") for word in words]
+    counts = Counter(keys)
+    alike = sorted((word for word, key in zip(words, keys, strict=True) if counts[key] > 1), key=str.casefold)
+    return (
+        f"has categories that are nearly the same, and were kept apart: {listing(alike, 4)}."
+        if alike
+        else None
     )
-
-
-def _without(sql: str, codes: list[str], decimal: DecimalMark | None, declared: str) -> str:
-    numbers = [parse_number(code, decimal or ".") if "," in code else parse_number(code) for code in codes]
-    # In the column's own type, so that 99.9 matches its neighbour in float32.
-    exact = "FLOAT" if declared == "FLOAT" else "DOUBLE"
-    listed = ", ".join(f"'{number}'::{exact}" for number in numbers if not math.isnan(number))
-    return f"CASE WHEN {sql} IN ({listed}) THEN NULL ELSE {sql} END" if listed else sql
-
-
-def _decimal_mark(table: Table) -> DecimalMark | None:
-    numeric = [form for form in table.forms.values() if Form.OTHER not in form]
-    if any(Form.POINT in form for form in numeric):
-        return "."
-    return "," if any(Form.COMMA in form for form in numeric) else None
-
-
-def _text(table: Table, j: int) -> tuple[str, Reading]:
-    return (f"(c{j} ->> '$')" if table.types[j] == "JSON" else f"c{j}::VARCHAR"), "text"
-
-
-def _column(table: Table, j: int, decimal: DecimalMark | None, options: FileOptions) -> tuple[str, Reading]:
-    if j in table.forms:
-        form = table.forms[j]
-        if form in _POINTED and (decimal != "," or Form.POINT_OR_THOUSANDS not in form or Form.POINT in form):
-            # DuckDB 2.0 moves the cast of a bare column into its scanner, which then fails on NA.
-            return f"try_cast(trim(c{j}) AS DOUBLE)", "number"
-        if form in _COMMAED and (decimal == "," or (Form.COMMA in form and not options.decimal)):
-            return f"try_cast(replace(c{j}, ',', '.') AS DOUBLE)", "number"
-        return _text(table, j)
-    declared = table.types[j]
-    if declared.endswith("]") or declared.startswith(("STRUCT", "MAP", "BLOB")):
-        return f"c{j}", "object"
-    if declared == "FLOAT":
-        return f"c{j}", "number"
-    if _NUMERIC.fullmatch(declared):
-        return f"c{j}::DOUBLE", "number"
-    if declared.startswith(("DATE", "TIME", "INTERVAL")):
-        return f"epoch(c{j})::DOUBLE", "date" if declared.startswith(("DATE", "TIMESTAMP")) else "number"
-    return _text(table, j)
-
-
-def _may_be_dates(table: Table, texts: Mapping[Name, str], options: FileOptions) -> list[Name]:
-    """One look at the first rows spares most columns of text a query of their own."""
-    if not texts or options.date_format:
-        return list(texts)
-    rows = table.ask(f"SELECT {', '.join(texts.values())} FROM {table.source} LIMIT {_GLANCE}")
-    seen = [[cell for cell in cells if cell and not is_blank(cell)] for cells in zip(*rows, strict=True)]
-    return [name for name, cells in zip(texts, seen, strict=False) if not cells or looks_like_dates(cells)]
-
-
-def _date(table: Table, text: str, date_format: str | None, codes: list[str]) -> str | None:
-    """The seconds in a column of text, if all its cells are dates and can be read in one way only."""
-    text = f"trim({text})"
-    blanks = sorted(NO_NUMBER | {code.lower() for code in codes})
-    present = f"SELECT {text} AS cell FROM {table.source} WHERE NOT list_contains($blanks, lower({text}))"
-    first = [cell for (cell,) in table.ask(f"{present} LIMIT {_GLANCE}", blanks=blanks)]
-    if first and date_format:
-        fits = f"SELECT bool_and(try_strptime(cell, $date_format) IS NOT NULL) FROM ({present})"
-        if table.ask(fits, blanks=blanks, date_format=date_format)[0][0]:
-            return f"epoch(try_strptime({text}, $date_format))::DOUBLE"
-    if not looks_like_dates(first):
-        return None
-    if all(cell[:4].isdigit() and len(cell) > 7 for cell in first):
-        # The connection's zone is UTC, so a time that names none is taken as it stands.
-        ways = ["try_cast({} AS TIMESTAMPTZ)", "try_strptime({}, '%Y.%m.%d')"]
-    else:
-        # %Y would take 24 for the year 24.
-        days = [day for day in _DAYS if ("%Y" in day) == bool(re.search(r"\d{4}", first[0]))]
-        ways = [f"try_strptime({{}}, {[day + clock for clock in _CLOCKS]})" for day in days]
-    # Ways that give the same dates, as %b and %B do in May, have the same sum of hashes.
-    summaries = ", ".join(
-        f"CASE WHEN bool_and({date} IS NOT NULL) THEN sum(hash(cell, {date})) END"
-        for date in (way.format("cell") for way in ways)
-    )
-    [sums] = table.ask(f"SELECT {summaries} FROM (SELECT DISTINCT cell FROM ({present}))", blanks=blanks)
-    fitting = {total: way for way, total in zip(ways, sums, strict=True) if total is not None}
-    return f"epoch({fitting.popitem()[1].format(text)})::DOUBLE" if len(fitting) == 1 else None

@@ -1,6 +1,6 @@
 """Files become samples: CSV and its kin, Parquet, JSON Lines, Excel and NumPy, compressed or not.
 
-`files_table` finds the table in a file, `files_query` decides how to read it, and `files_fetch` fetches it.
+A file is opened as a `Source`, whose columns a `Query` fetches with their types.
 """
 
 import lzma
@@ -18,18 +18,20 @@ from typing import TypeAlias
 
 import duckdb
 
-from meanmap.data.chunks.files import read_table
-from meanmap.data.files.fetch import load_arrays, marked
+from meanmap.data.columns import check_finite
+from meanmap.data.files.arrays import load_arrays, marked
+from meanmap.data.files.delimited import open_delimited, open_sheet
 from meanmap.data.files.formats import STANDARD_INPUT, format_of, plain_file
 from meanmap.data.files.options import FileOptions, listed, present
-from meanmap.data.files.query import plan_query
-from meanmap.data.files.table import Table, connect, open_table
+from meanmap.data.files.query import plan_query, with_doubts
+from meanmap.data.files.source import Source, connect, open_json, open_parquet
+from meanmap.data.files.stream import streamed
 from meanmap.data.roles import is_saved_index
 from meanmap.data.sample import Name, Sample
 from meanmap.data.spellings import respelled
 from meanmap.errors import InputError, listing
 
-Opened: TypeAlias = Table | Sample
+Opened: TypeAlias = Source | Sample
 """A table that has yet to be fetched, or the arrays of a NumPy file."""
 
 
@@ -37,7 +39,8 @@ def read_file(path: str | os.PathLike[str], options: FileOptions | None = None) 
     """The whole table in a file, or on standard input if `path` is "-"."""
     options = options or FileOptions()
     with open_files([os.fspath(path)], options) as (opened, notes):
-        return read_columns(opened[0], opened[0].names, options, notes)
+        sample = read_columns(opened[0], opened[0].names, options)
+    return replace(sample, notes=(*notes, *sample.notes))
 
 
 @contextmanager
@@ -52,25 +55,37 @@ def open_files(paths: Sequence[str], options: FileOptions) -> Iterator[tuple[lis
         for number, (path, label) in enumerate(zip(paths, _labels(paths), strict=True)):
             (folder := scratch / str(number)).mkdir()
             with _explained("standard input" if path == STANDARD_INPUT else path):
-                file = plain_file(path, folder)
-                kind = format_of(file, label, options.encoding)
-                if kind == "numpy":
-                    opened.append(load_arrays(file, label))
-                else:
-                    opened.append(open_table(connection, file, kind, label, options, folder))
-        notes = [note for each in opened if isinstance(each, Table) for note in each.notes]
+                opened.append(_open(connection, plain_file(path, folder), label, options, folder / "table"))
+        notes = [note for each in opened if isinstance(each, Source) for note in each.notes]
         opened = _under_one_header(opened, notes)
         find_columns(options.columns(), opened)
         yield opened, notes
 
 
-def read_columns(opened: Opened, names: Sequence[Name], options: FileOptions, notes: list[str]) -> Sample:
+def _open(
+    connection: duckdb.DuckDBPyConnection, file: Path, label: str, options: FileOptions, copy: Path
+) -> Opened:
+    match format_of(file, label, options.encoding):
+        case "numpy":
+            return load_arrays(file, label)
+        case "parquet":
+            return open_parquet(connection, file, label)
+        case "json":
+            return open_json(connection, file, label, options.encoding, copy)
+        case "workbook":
+            return open_sheet(connection, file, label, options, copy)
+    return open_delimited(connection, file, label, options, copy)
+
+
+def read_columns(opened: Opened, names: Sequence[Name], options: FileOptions) -> Sample:
     """Fetch the columns called `names`. The others may hold anything."""
     names = [name for name in names if not _is_padding(opened, name)]
     if not names:
         raise InputError(f"No column of {opened.label} is left to test.")
     if isinstance(opened, Sample):
-        return marked(opened, names, options)
+        return check_finite(marked(opened, names, options))
+    if not opened.count:
+        raise InputError(f"{opened.label} has no rows.")
     counts = Counter(opened.names)
     if twice := {name for name in names if counts[name] > 1}:
         raise InputError(
@@ -78,7 +93,9 @@ def read_columns(opened: Opened, names: Sequence[Name], options: FileOptions, no
             " --header-line if the names are on another line."
         )
     with _explained(opened.label):
-        return read_table(opened, plan_query(opened, names, options), options, notes)
+        query = plan_query(opened, names, options)
+        sample = streamed(query) or query.sample(query.fetch())
+    return with_doubts(check_finite(sample), opened, options)
 
 
 def find_columns(texts: Collection[str], opened: Sequence[Opened]) -> list[Name]:
@@ -106,9 +123,8 @@ def lone_indexes(opened: Sequence[Opened]) -> list[Name]:
 
 def _is_padding(opened: Opened, name: Name) -> bool:
     """Whether a column has neither a name nor a value, as a separator at the end of each line leaves."""
-    if not isinstance(opened, Table) or not opened.forms or not str(name).startswith("Unnamed: "):
-        return False
-    return not opened.forms[opened.names.index(name)]
+    unnamed = str(name).startswith("Unnamed: ")
+    return unnamed and isinstance(opened, Source) and opened.names.index(name) in opened.empty
 
 
 def _labels(paths: Sequence[str]) -> list[str]:
@@ -147,6 +163,10 @@ def _explained(label: str) -> Iterator[None]:
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or str(error)
         raise InputError(f"Cannot read {label}: {reason[:1].lower()}{reason[1:].rstrip('.')}.") from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB's way to pass Ctrl-C on
+            raise KeyboardInterrupt from None
+        raise
     except duckdb.Error as error:
         reason = re.sub(r'^[\w ]+ Error: | in file ".*?"', "", _gist(str(error).splitlines()))
         raise InputError(f"Cannot read {label}. {reason.rstrip('. ')}.") from None

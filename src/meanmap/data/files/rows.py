@@ -1,44 +1,74 @@
-"""The rows of a text file or a sheet, as lists of cells."""
+"""The rows of a text file, as lists of cells."""
 
-import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from functools import cache
+from importlib.util import find_spec, module_from_spec
+from typing import Any, NamedTuple, TypeVar
 
-from meanmap.data.spellings import is_number
-from meanmap.errors import InputError, listing
+from meanmap.data.numerals import is_number
+from meanmap.errors import InputError
+
+Item = TypeVar("Item")
 
 BLANKS = " "
 ONE_COLUMN = "\x1f"
 """A separator that no text holds."""
 _LONGEST_CELL = 2**30
+_BODY_ROWS = 60
+_COMMENT = re.compile(r" *(#+|//|%)( +|$)| *##+")
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
+    comment: bool = False
+    """Whether it began with a comment's mark and a blank, which `cells` lacks."""
+    lines: int = 1
 
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
 
+    def is_comment(self, width: int) -> bool:
+        """A # with no blank after it may also begin a name or a colour, in a row as wide as the table."""
+        return self.comment or (
+            len(self.cells) != width and bool(self.cells) and self.cells[0].startswith("#")
+        )
 
-def text_rows(lines: Iterable[str], separator: str, label: str, *, whole: bool = True) -> Iterator[Row]:
+
+@cache
+def _csv() -> Any:
+    """A copy of the module behind `csv`, since its limit on a cell's length is shared by all its users."""
+    spec = find_spec("_csv")
+    assert spec is not None and spec.loader is not None  # noqa: PT018
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(_LONGEST_CELL)
+    return module
+
+
+def text_rows(
+    lines: Iterable[str], separator: str, label: str, first_line: int = 1, *, whole: bool = True
+) -> Iterator[Row]:
     """The cells, without the blanks around them. Unless the lines are `whole`, they may end within quotes."""
-    csv.field_size_limit(_LONGEST_CELL)
     record: list[str] = []
 
     def remembered() -> Iterator[str]:
         for line in lines:
             record.append(line.replace("\t", " ").strip() + "\n" if separator == BLANKS else line)
-            yield record[-1]
+            if len(record) == 1 and (mark := _COMMENT.match(record[0])):
+                yield record[0][mark.end() :].replace('"', "")  # its quotes need not be closed
+            else:
+                yield record[-1]
 
-    number = 1
-    for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True):
+    number = first_line
+    for cells in _csv().reader(remembered(), delimiter=separator, skipinitialspace=True):
         if whole and len(record) > 1:
             _check_quotes(record, separator, f"Line {number} of {label}")
-        yield Row(number, [cell.strip() for cell in cells] if record[0].strip(" \n") else [])
+        cells = [cell.strip() for cell in cells] if record[0].strip(" \n") else []
+        yield Row(number, cells, bool(_COMMENT.match(record[0])), len(record))
         number += len(record)
         record.clear()
 
@@ -46,79 +76,73 @@ def text_rows(lines: Iterable[str], separator: str, label: str, *, whole: bool =
 def _check_quotes(record: list[str], separator: str, where: str) -> None:
     """A quote that is never closed would swallow the rows below it."""
     try:
-        list(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
+        list(_csv().reader(record, delimiter=separator, skipinitialspace=True, strict=True))
+    except _csv().Error:
         raise InputError(f"{where} opens a quote that it does not close. Close it, or remove it.") from None
 
 
+def body(rows: Sequence[Item]) -> Sequence[Item]:
+    """The last rows of a file's head, which lie in the table however much stands above it."""
+    return rows[max(len(rows) // 4, len(rows) - _BODY_ROWS) :]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """That of most rows of the body. Titles may outnumber a short table, so the later rows count for more."""
+    weights: Counter[int] = Counter()
+    last = body(rows)
+    for k, row in enumerate(last):
+        weights[len(row.cells)] += 8 if len(last) > 20 and k >= len(last) - 12 else 1
+    return max(weights, key=lambda width: (weights[width], width), default=0)
+
+
+def without_comments(rows: Iterable[Row]) -> list[Row]:
+    """The rows that are surely no comments, or if there are hardly any, those that may be none."""
+    filled = [row for row in rows if row.filled and not row.comment]
+    sure = [row for row in filled if not row.cells[0].startswith("#")]
+    return sure if len(sure) > 1 else filled
+
+
 def find_separator(lines: Sequence[str], *, decimal_comma: bool) -> str:
-    """The separator that cuts the most lines into equally many cells, and of several the most into numbers.
+    """The separator that cuts the body into equally many cells, and of several the most into numbers.
 
     DuckDB's sniffer knows no runs of blanks, and takes decimal commas for separators where no header helps.
     """
-    if lines and lines[0].startswith("sep=") and len(lines[0].strip("\n")) == 5:
+    if lines and lines[0].startswith("sep=") and len(lines[0].strip("\n")) == 5 and lines[0][4] != '"':
         return lines[0][4]
-    scores = {ONE_COLUMN: (0.5, 0.0, 1)}
-    for separator in (each for each in "\t;|," + BLANKS if any(each in line for line in lines)):
-        rows = [row.cells for row in text_rows(lines, separator, "", whole=False) if row.filled]
+    scores, last_lines = {ONE_COLUMN: (0.5, 0.0, 1)}, "".join(lines[-4 * _BODY_ROWS :])
+    for separator in (each for each in "\t;|," + BLANKS if each in last_lines):
+        rows = without_comments(text_rows(lines, separator, "", whole=False))
         width = usual_width(rows)
-        even = [cells for cells in rows if len(cells) == width]
-        seen = [cell for cells in even[-8:] for cell in cells[:50]]
-        if width < 2 or (separator == "," and _split_decimals(lines, rows, decimal_comma)):
+        if width < 2 or (separator == "," and _split_decimals(rows, decimal_comma)):
             continue
+        even = [row.cells for row in body(rows) if len(row.cells) == width]
+        start = next(k for k, row in enumerate(body(rows)) if len(row.cells) == width)
+        evenness = (
+            round(len(even) / (len(body(rows)) - start), 1) if len(even) > 2 else len(even) / len(body(rows))
+        )
+        seen = [cell for cells in even[-8:] for cell in cells[:50]]
         numeric = sum(map(is_number, seen)) / len(seen)
+        if separator == "\t" and all(any(map(_holds_numbers, cells)) for cells in even[-8:]):
+            continue  # Tabs are only some of the blanks here.
         if separator != BLANKS:
-            scores[separator] = (max(0.6, _evenness(rows, width)), numeric, width)
-        elif numeric > 0 and _evenness(rows, width) > 0.5 and not _one_name(rows):
+            scores[separator] = (max(0.6, evenness), numeric, width)
+        elif numeric > 0 and evenness > 0.5 and not _one_name(rows):
             # Words, and the blank after a comma, hold blanks too: these win only against an uneven cut.
-            scores[separator] = (_evenness(rows, width) - 0.25 * (len(scores) > 1), numeric, width)
+            scores[separator] = (evenness - 0.25 * (len(scores) > 1), numeric, width)
     return max(scores, key=scores.__getitem__)
 
 
-def _evenness(rows: Sequence[list[str]], width: int) -> float:
-    body = rows[len(rows) // 4 :]
-    return round(sum(len(cells) == width for cells in body) / len(body), 1)
+def _holds_numbers(cell: str) -> bool:
+    return " " in cell and not is_number(cell) and all(map(is_number, cell.split()))
 
 
-def _one_name(rows: Sequence[list[str]]) -> bool:
+def _one_name(rows: Sequence[Row]) -> bool:
     """Whether a single word stands right above the numbers, so that they form one column."""
-    return (
-        len(rows[0]) == 1 and not is_number(rows[0][0]) and any(map(is_number, rows[min(1, len(rows) - 1)]))
-    )
+    first, second = rows[0].cells, rows[min(1, len(rows) - 1)].cells
+    return len(first) == 1 and not is_number(first[0]) and len(second) <= 2 and any(map(is_number, second))
 
 
-def _split_decimals(lines: Sequence[str], rows: Sequence[list[str]], decimal_comma: bool) -> bool:
+def _split_decimals(rows: Sequence[Row], decimal_comma: bool) -> bool:
     """Whether the commas belong to one column of numbers."""
-    return (decimal_comma or _one_name(rows)) and all(is_number(line) for line in lines[1:] if "," in line)
-
-
-def usual_width(rows: Sequence[list[str]]) -> int:
-    counts = Counter(map(len, rows[len(rows) // 4 :]))
-    return max(counts, key=lambda width: (counts[width], width), default=0)
-
-
-def sheet_rows(file: Path, label: str, sheet: str | None) -> list[Row]:
-    try:
-        from python_calamine import CalamineError, CalamineWorkbook
-    except ImportError:
-        raise InputError(f"{label} is a workbook. In a clone, run: pip install '.[excel]'") from None
-    try:
-        with file.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"{label} has no sheet {sheet!r}. It has {listing(book.sheet_names, 20)}.")
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in ([sheet] if sheet else book.sheet_names)
-        }
-    except CalamineError as error:
-        raise InputError(f"{label} cannot be read as a workbook: {error}.") from None
-    tables = [name for name, each in sheets.items() if each.height > 2] or list(sheets)[:1]
-    if len(tables) > 1:
-        raise InputError(f"{label} has the sheets {listing(tables, 20)}. Choose one with --sheet.")
-    grid = sheets[tables[0]].to_python(skip_empty_area=False)
-    return [Row(line, [_spelled(cell) for cell in cells]) for line, cells in enumerate(grid, 1)]
-
-
-def _spelled(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+    split = (",".join(row.cells) for row in rows[1:] if len(row.cells) > 1)
+    return (decimal_comma or _one_name(rows)) and all(map(is_number, split))

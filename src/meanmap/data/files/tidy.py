@@ -35,16 +35,18 @@ def write_table(rows: Iterable[Row], layout: Layout, label: str, target: Path) -
 
 
 def _filled(rows: Iterable[Row], width: int, label: str, notes: list[str]) -> Iterator[Row]:
-    empty = gap = 0
+    empty = gap = comments = 0
     for row in rows:
+        if row.is_comment(width):
+            comments += 1
         # Quoted emptiness is how a single column says that a value is missing.
-        if any(row.cells) or (width == 1 and row.cells):
+        elif any(row.cells) or (width == 1 and row.cells):
             empty, gap = empty + gap, 0
             yield row
         else:
             gap += 1
-    if empty:
-        notes.append(f"Skipped {empty:,} empty row{'s' * (empty > 1)} in {label}.")
+    skipped = {"empty row": empty, "comment": comments}
+    notes += [f"Skipped {n:,} {what}{'s' * (n > 1)} in {label}." for what, n in skipped.items() if n]
 
 
 def _above_footer(rows: Iterable[Row], width: int, label: str, notes: list[str]) -> Iterator[Row]:

@@ -6,11 +6,10 @@ The tests then read any rows of it at the speed of the disk, and later changes t
 from __future__ import annotations
 
 import mmap
-import re
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -20,14 +19,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanmap.data.chunks.sample import Chunks, Recoding, chunk_rows, is_large
-from meanmap.data.columns import object_array
-from meanmap.data.convert import check_finite
-from meanmap.data.files.fetch import converted, fetch
-from meanmap.data.files.options import FileOptions
-from meanmap.data.files.query import Query, Reading
-from meanmap.data.files.table import Table, parquet_copy
-from meanmap.data.sample import Name, Sample
-from meanmap.errors import InputError
+from meanmap.data.columns import Column, Hints, column_of, described, object_array
+from meanmap.data.files.query import Field, Query
+from meanmap.data.files.source import open_parquet, spelled
+from meanmap.data.sample import Sample
+from meanmap.errors import CellError, InputError
 from meanmap.primitives.arrays import Floats, Ints
 
 GLANCE_ROWS = 65_536
@@ -69,28 +65,29 @@ class Spill:
         return np.asarray, (self[:],)
 
 
-def read_table(table: Table, query: Query, options: FileOptions, notes: list[str]) -> Sample:
-    """All rows of `query`: in memory if they are few, or hold objects such as graphs, and else in chunks."""
-    [(count,)] = table.ask(f"SELECT count(*) FROM {table.source}")
-    width = len(query.names) + _VECTOR_WIDTH * query.readings.count("object")
-    if is_large(count, width):
-        with _numbered(table, query, chunk_rows(width)) as numbered:
-            if sample := _Stream(table, numbered, options).sample(count, notes):
-                return sample
-    return fetch(table, query, options, notes)
+def streamed(query: Query) -> Sample | None:
+    """The rows in chunks, or None if they are few, or hold objects such as graphs."""
+    width = sum(_VECTOR_WIDTH if each.reading == "nested" else 1 for each in query.fields)
+    if not is_large(query.source.count, width):
+        return None
+    with tempfile.TemporaryDirectory(prefix="meanmap-") as folder:
+        return _Stream(_numbered(query, chunk_rows(width), Path(folder) / "rows.parquet")).sample()
 
 
-@contextmanager
-def _numbered(table: Table, query: Query, side: int) -> Iterator[Query]:
+def _numbered(query: Query, side: int, copy: Path) -> Query:
     """`query` on a Parquet file of short row groups, in which DuckDB can go straight to any `side` rows."""
-    longest = "SELECT max(row_group_num_rows) FROM parquet_metadata($path)"
-    with ExitStack() as stack:
-        if not table.source.startswith("read_parquet") or table.ask(longest)[0][0] > max(8 * side, 2**14):
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meanmap-")))
-            copy = parquet_copy(table, query.sql, query.parameters, folder / "rows.parquet", side)
-            selected = ", ".join(f"c{k} AS v{k}" for k in range(len(query.names)))
-            query = replace(query, sql=f"SELECT {selected} FROM {copy.source}", parameters=copy.parameters)
-        yield query
+    source = query.source
+    if source.scan.startswith("read_parquet"):
+        if source.ask("SELECT max(row_group_num_rows) FROM parquet_metadata($path)")[0][0] <= max(
+            8 * side, 2**14
+        ):
+            return query
+        source.connection.execute("SET threads = 1")  # several would hold whole row groups, to keep the order
+    settings = f"FORMAT parquet, COMPRESSION uncompressed, ROW_GROUP_SIZE {side}"
+    source.ask(f"COPY ({query.sql}) TO $copy ({settings})", copy=spelled(copy))
+    source.connection.execute("RESET threads")
+    fields = [each._replace(sql=f"c{k}") for k, each in enumerate(query.fields)]
+    return Query(open_parquet(source.connection, copy, source.label), fields)
 
 
 @dataclass
@@ -122,18 +119,17 @@ class _Dictionary:
 
 @dataclass
 class _Stream:
-    table: Table
     query: Query
-    options: FileOptions
-    dictionaries: dict[Name, _Dictionary] = field(default_factory=dict)
-    keys: set[Name] = field(default_factory=set)
-    """Columns with another text in nearly every row. They are kept as hashes."""
+    dictionaries: dict[int, _Dictionary] = field(default_factory=dict)
+    keys: set[int] = field(default_factory=set)
+    """The fields with another text in nearly every row. They are kept as hashes."""
 
-    def sample(self, count: int, notes: list[str]) -> Sample | None:
-        for k, reading in enumerate(self.query.readings):
-            if reading == "text":
+    def sample(self) -> Sample | None:
+        fields, count = self.query.fields, self.query.source.count
+        for k, each in enumerate(fields):
+            if each.reading in ("text", "category"):
                 self._judge_text(k)
-        model = self._rows(0, _FIRST_ROWS)
+        model = replace(self._rows(0, _FIRST_ROWS), spellings={})
         if model.levels or not is_large(count, model.width):
             return None
         spill, side, resolution = Spill(model.width), chunk_rows(model.width), model.resolution
@@ -142,79 +138,67 @@ class _Stream:
         edges = np.linspace(len(model), count, -(-(count - len(model)) // side) + 1).round().astype(int)
         for start, stop in pairwise(edges.tolist()):
             part = self._rows(start, stop)
-            if part.levels or part.names != model.names:
+            if part.levels or (part.names, part.kinds, part.units) != (model.names, model.kinds, model.units):
                 return None
             spill.append(part.host)
             resolution = max(resolution, part.resolution)
-        values, levels, kinds = Chunks.of(spill, model.width), {}, dict(model.kinds)
-        for name, dictionary in self.dictionaries.items():
-            j, column = model.position(name), self._meanings(name, dictionary, notes)
-            codes = np.append(np.arange(len(column), dtype=np.float64), np.nan)
-            values = values.then(Recoding(j, codes, np.append(column.host[:, 0], np.nan)))
-            kinds[j] = column.kind(0)
-            if column.levels:
-                levels[j] = column.levels[0]
-        kinds |= {model.position(name): "key" for name in self.keys}
-        kinds = {j: kind for j, kind in kinds.items() if kind != "number"}
-        return check_finite(replace(model, values=values, levels=levels, kinds=kinds, resolution=resolution))
+        values = Chunks.of(spill, model.width)
+        columns = {model.position(fields[k].hints.name): Column(np.empty(0), "key") for k in self.keys}
+        notes: list[str] = []
+        for k, dictionary in self.dictionaries.items():
+            j, meanings = model.position(fields[k].hints.name), self._meanings(k, dictionary)
+            codes = np.append(np.arange(len(meanings), dtype=np.float64), np.nan)
+            values = values.then(Recoding(j, codes, np.append(meanings.host[:, 0], np.nan)))
+            columns[j] = column_of(meanings, 0)
+            notes += meanings.notes
+        return described(replace(model, values=values, resolution=resolution, notes=tuple(notes)), columns)
 
     def _fetched(self, selected: str, start: int, stop: int) -> list[NDArray[Any]]:
         rows = f"{self.query.sql} WHERE file_row_number >= {start} AND file_row_number < {stop}"
-        answer = self.table.connection.execute(f"SELECT {selected} FROM ({rows})", self.query.parameters)
-        return list(answer.fetchnumpy().values())
+        return self.query.fetch(f"SELECT {selected} FROM ({rows})")
 
-    def _text(self, name: Name, cells: NDArray[Any], notes: list[str]) -> Sample:
-        query = replace(self.query, names=(name,), readings=("text",))
-        return converted(self.table, query, [cells], self.options, notes)
+    def _text(self, k: int, cells: NDArray[Any]) -> Sample:
+        return Query(self.query.source, [self.query.fields[k]]).sample([cells])
 
     def _judge_text(self, k: int) -> None:
         """Text that seldom repeats would fill a dictionary. If it spells numbers, each chunk is parsed."""
-        name = self.query.names[k]
-        [cells] = self._fetched(f"v{k}", 0, GLANCE_ROWS)
+        [cells], own = self._fetched(f"v{k}", 0, GLANCE_ROWS), self.query.fields[k]
         variety = len(set(cells.tolist())) / GLANCE_ROWS
-        declared = self.options.marks([name]).get(name) in ("category", "sequence")
-        if declared or variety < 0.25:
-            self.dictionaries[name] = _Dictionary()
-        elif self._text(name, cells, []).levels:
+        if own.reading == "category" or own.hints.mark in ("category", "sequence") or variety < 0.25:
+            self.dictionaries[k] = _Dictionary()
+        elif self._text(k, cells).levels:
             if variety >= 0.9:
-                self.keys.add(name)
+                self.keys.add(k)
             else:
-                self.dictionaries[name] = _Dictionary()
+                self.dictionaries[k] = _Dictionary()
 
     def _rows(self, start: int, stop: int) -> Sample:
-        names = self.query.names
         selected = ", ".join(
             f"CASE WHEN trim(v{k}) <> '' THEN (hash(trim(v{k})) >> 11)::DOUBLE END AS v{k}"
-            if name in self.keys
+            if k in self.keys
             else f"v{k}"
-            for k, name in enumerate(names)
+            for k in range(len(self.query.fields))
         )
-        fetched = [
-            self.dictionaries[name].encode(cells.tolist(), start) if name in self.dictionaries else cells
-            for name, cells in zip(names, self._fetched(selected, start, stop), strict=True)
-        ]
-        readings: list[Reading] = [
-            "number" if name in self.dictionaries or name in self.keys else reading
-            for name, reading in zip(names, self.query.readings, strict=True)
-        ]
+        fetched, fields = self._fetched(selected, start, stop), list(self.query.fields)
+        for k, dictionary in self.dictionaries.items():
+            fetched[k] = dictionary.encode(fetched[k].tolist(), start)
+        for k in (*self.dictionaries, *self.keys):
+            fields[k] = Field(fields[k].sql, "value", Hints(fields[k].hints.label, fields[k].hints.name))
         with _renumbered(range(start, stop)):
-            return converted(
-                self.table, replace(self.query, readings=tuple(readings)), fetched, self.options, []
-            )
+            return Query(self.query.source, fields).sample(fetched)
 
-    def _meanings(self, name: Name, dictionary: _Dictionary, notes: list[str]) -> Sample:
+    def _meanings(self, k: int, dictionary: _Dictionary) -> Sample:
         """What each distinct cell stands for."""
         codes = dictionary.spoken_for()
         with _renumbered(np.concat(dictionary.first_rows)[codes]):
-            column = self._text(name, object_array(dictionary.codes)[codes], notes)
+            column = self._text(k, object_array(dictionary.codes)[codes])
         return column.take(np.searchsorted(codes, np.arange(len(dictionary.codes))))
 
 
 @contextmanager
 def _renumbered(rows: range | Ints) -> Iterator[None]:
-    """A message about some of a table's cells names the table's own row."""
+    """An error about some of a table's cells names the table's own row."""
     try:
         yield
-    except InputError as error:
-        message = re.sub(r"(?<= in row )\d+(?=\. )", lambda match: str(rows[int(match[0])]), str(error))
-        raise InputError(message) from None
+    except CellError as error:
+        raise error.moved(row=int(rows[error.row])) from None
