@@ -12,6 +12,7 @@ from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.copies import equal_pairs
 from meanmap.primitives.labels import lean_type, tally
+from meanmap.rows.labels import straddling
 
 _OTHERWISE_DISTINCT = 0.7
 _ENOUGH_SETS = 20
@@ -49,15 +50,6 @@ def copies_in_pairs(variables: Sequence[Sample]) -> Ints | None:
     return _small_sets(_sets(keys), _ENOUGH_SETS)
 
 
-def straddling(units: Ints, owners: Ints) -> Ints:
-    """For each unit, whether its rows lie in more than one sample."""
-    some_owner = np.empty(units.max() + 1, owners.dtype)
-    some_owner[units] = owners
-    across = np.zeros(len(some_owner), bool)
-    across[units[some_owner[units] != owners]] = True
-    return across
-
-
 def _on_a_grid(values: Floats) -> bool:
     """Whether many values are one step from the next, as counts and codes are, which recur by chance."""
     steps = np.diff(np.unique(values[~np.isnan(values)]) / 2)
@@ -78,19 +70,16 @@ def _sets(keys: Floats) -> Ints:
 
 
 def _small_sets(sets: Ints, enough: int) -> Ints | None:
-    """`sets` with the large ones broken up: a value that fills much of a sample is a fact about it."""
+    """`sets` with the large ones broken up: a value that stands out, as −999 does, is a fact."""
     sizes = tally(sets)
-    large = sizes > np.clip(len(sets) // 50, 4, CROWD)
+    # Among many sets, as in a resample, the largest is somewhat larger than the next few by chance.
+    fourth = np.searchsorted(np.cumsum(tally(sizes.clip(max=CROWD))), len(sizes) - 3)
+    large = sizes > min(2 * int(fourth) + 2, CROWD)
     common = large[sets]
     if common.mean() > 1 - _OTHERWISE_DISTINCT or not (sizes[~large] > 1).any():
         return None
     if len(sizes) < min(enough, _OTHERWISE_DISTINCT * len(sets)):
         return None
-    if large.any():
-        # Among many sets, as in a resample, the largest is somewhat larger than the next few by chance.
-        fourth = np.searchsorted(np.cumsum(tally(sizes.clip(max=CROWD))), len(sizes) - 3)
-        large &= sizes > min(2 * int(fourth) + 2, CROWD)
-        common = large[sets]
     units = (np.cumsum(~large, dtype=sets.dtype) - 1)[sets]
     units[common] = np.count_nonzero(~large) + np.arange(np.count_nonzero(common))
     return units

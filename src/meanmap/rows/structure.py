@@ -16,7 +16,10 @@ from meanmap.errors import InputError
 from meanmap.kernels.delta import comparable
 from meanmap.options import Options
 from meanmap.primitives.arrays import Ints
-from meanmap.primitives.labels import renumbered
+from meanmap.primitives.labels import lean_type, renumbered
+
+from meanmap.primitives.arrays import Floats
+from meanmap.rows.labels import column_names as column_names, dense as dense, given_labels as given_labels, label_codes as label_codes, places_within as places_within, subdivided as subdivided
 
 SERIES_PIECES = 10
 """A series is cut into so few pieces that each is far longer than its memory."""
@@ -35,64 +38,27 @@ class Structure:
     strata: Ints | None = None
     """Rows move only among those with the same label."""
 
+    time: Floats | None = None
+    """What puts the rows of a series in order, unless they already are."""
+    weights: Floats | None = None
+    """How much each row counts."""
+    rival: Structure | None = None
+    """Another reading that the rows allow. A test must reject under both."""
+
     def take(self, rows: Ints) -> Structure:
         units, strata = (None if each is None else dense(each[rows]) for each in (self.units, self.strata))
-        return replace(self, units=units, strata=strata)
+        time, weights = (None if each is None else each[rows] for each in (self.time, self.weights))
+        return Structure(self.kind, units, strata, time, weights, self.rival and self.rival.take(rows))
 
 
-def dense(labels: Any) -> Ints:
-    """Equal labels as equal numbers, from 0 with no gap."""
-    return renumbered(np.asarray(labels)).astype(np.intp)
-
-
-def subdivided(units: Ints, strata: Ints) -> Ints:
-    """A label for the rows of each unit that lie in one stratum, in the order of the units."""
-    return np.unique_inverse(units.astype(np.int64) * (int(strata.max()) + 1) + strata).inverse_indices
-
-
-def places_within(labels: Ints) -> Ints:
-    """For each entry, how many earlier ones have its label."""
-    order, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
-    places = np.empty(len(labels), np.intp)
-    places[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+def places_in_time(sizes: Sequence[int], time: Floats | None) -> Ints:
+    """For each row of consecutive samples, how many rows of its sample come before it."""
+    if time is None:
+        return np.concat([np.arange(size, dtype=lean_type(size)) for size in sizes])
+    places = np.empty(len(time), lean_type(len(time)))
+    for own, times in zip(*(np.split(each, np.cumsum(sizes)[:-1]) for each in (places, time)), strict=True):
+        own[np.argsort(times, kind="stable")] = np.arange(len(own))
     return places
-
-
-def column_names(option: Any, samples: Sequence[Sample]) -> list[Name]:
-    """The columns that `groups` or `strata` names, or none if it gives the labels themselves."""
-    if isinstance(option, str | int | np.integer):
-        return [option if isinstance(option, str) else int(option)]
-    if isinstance(option, list | tuple) and 0 < len(option) < sum(map(len, samples[:1])):
-        known = {name for sample in samples for name in sample.names}
-        if all(isinstance(name, str) and name in known for name in option):
-            return list(option)
-    return []
-
-
-def given_labels(option: Any, what: str, sizes: Sequence[int]) -> Sample:
-    """One label a row, given for all rows at once or as a sequence for each sample."""
-    apart = isinstance(option, list | tuple) and len(option) == len(sizes) > 1
-    if apart and all(hasattr(part, "__len__") and not isinstance(part, str) for part in option):
-        parts, expected = [replace(as_sample(part, what), named=False) for part in option], list(sizes)
-    else:
-        parts, expected = [as_sample(option, what)], [sum(sizes)]
-    if (counts := [len(part) for part in parts]) != expected:
-        raise InputError(
-            f"{what} has {' and '.join(map(str, counts))} labels for {' and '.join(map(str, sizes))} rows."
-            " Give a column's name, or one label for each row."
-        )
-    return pool(parts)
-
-
-def label_codes(labels: Sample | None, what: str) -> Ints | None:
-    if labels is None:
-        return None
-    refuse_missing(replace(labels, label=what), "Give that row a label, or leave it out")
-    first, *others = comparable(labels).host.T
-    codes = dense(first)
-    for column in others:
-        codes = dense(codes * len(codes) + dense(column))
-    return codes
 
 
 def decide_structure(

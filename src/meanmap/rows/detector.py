@@ -1,0 +1,229 @@
+"""Whether the order of the rows would mislead a test that shuffles them.
+
+It would if runs of rows vary more than shuffled runs do, at any scale and in any column. So each row is
+multiplied by the sum of the 1, 4, 16, ... rows before it. Order that the table itself explains is taken out
+first, which leaves a sorted file without memory.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.data.summaries import evenly
+from meanmap.engine.pages import over_pages
+from meanmap.engine.paging import feature_sums
+from meanmap.kernels.automatic import constant_columns
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.sorting import Flags, SortOrder, centred_runs, level_changes
+from meanmap.rows.structure import places_in_time
+
+FLAGGED = 0.01
+"""At most about this share of tables with independent rows are taken for series."""
+_FLAGGED_VARIABLE = 0.03
+"""The same for each of two paired variables, which must both have memory."""
+_SAMPLES, _WINDOWS = 16, 4
+_WHOLE_ROWS, _WHOLE_CELLS, _LEAST_ROWS = 4096, 2**17, 256
+"""A larger sample is seen in a few windows of rows, and as a whole through the sums of its bins."""
+_BINS, _BIN_CELLS = 512, 2**18
+_LEAST_WINDOWS = 6
+"""A scale is used if so many of its windows fit in a run of rows."""
+_RANGE_ROWS = 63
+
+
+def memory_pvalue(variables: Sequence[Sample], sizes: Sequence[int], time: Floats | None) -> float | None:
+    """The chance that shuffled rows would show as much memory, or None if that is plausible.
+
+    The rows are those of consecutive samples of `sizes`. Of several paired `variables`, two must have memory:
+    while all but one have independent rows, any shuffle is valid.
+    """
+    length = min(_WHOLE_ROWS, max(_LEAST_ROWS, _WHOLE_CELLS // sum(each.width for each in variables)))
+    layout = _Layout(tuple(sizes), time, length)
+    level = FLAGGED if len(variables) == 1 else _FLAGGED_VARIABLE
+    needed, flagged = min(len(variables), 2), []
+    for index, variable in enumerate(variables):
+        if len(flagged) + len(variables) - index < needed:
+            return None
+        if (seen := _Sequences.of(variable, layout)).pvalue < level:
+            flagged.append(seen)
+    if len(flagged) < needed or (unexplained := _Sequences.joined(flagged).unexplained()) >= FLAGGED:
+        return None
+    return max(unexplained, sorted(seen.pvalue for seen in flagged)[needed - 1])
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Which rows are looked at."""
+
+    sizes: tuple[int, ...]
+    time: Floats | None
+    length: int
+
+    @cached_property
+    def samples(self) -> list[int]:
+        return sorted(np.argsort(self.sizes)[-_SAMPLES:].tolist())
+
+    @cached_property
+    def windows(self) -> list[Ints]:
+        """For each sample, (windows, rows) in time order."""
+        ends, found = np.cumsum([0, *self.sizes]), []
+        for i in self.samples:
+            places, size = np.arange(min(self.sizes[i], self.length))[None], self.sizes[i]
+            if size > self.length:
+                width = self.length // _WINDOWS
+                places = np.linspace(0, size - width, _WINDOWS).astype(np.intp)[:, None] + np.arange(width)
+            if self.time is not None:
+                places = np.argsort(self.time[ends[i] : ends[i + 1]], kind="stable")[places]
+            found.append(ends[i] + places)
+        return found
+
+    def bin_means(self, features: _Features, sample: Sample) -> list[Floats]:
+        """For each sample that the windows do not cover, the means of its bins."""
+        large = [i for i in self.samples if self.sizes[i] > self.length]
+        if not large:
+            return []
+        count = min(_BINS, self.length // 2, max(64, _BIN_CELLS // sample.width // len(large)))
+        labels, ends = places_in_time(self.sizes, self.time), np.cumsum([0, *self.sizes])
+        for i, size in enumerate(self.sizes):
+            own, width = labels[ends[i] : ends[i + 1]], size / count
+            own[:] = own / width + count * large.index(i) if i in large else count * len(large)
+        sums = feature_sums(features.tiles, sample, labels, count * len(large) + 1, 8 * sample.width)[0, :-1]
+        means = sums / np.bincount(labels)[: len(sums), None]
+        return list(means.astype(np.float32).reshape(len(large), count, 2, sample.width))
+
+
+@dataclass(frozen=True)
+class _Features:
+    """Two bounded features of each column: where a value lies, and how far from the middle."""
+
+    middle: Floats
+    inverse_radius: Floats
+    categories: list[int]
+
+    @classmethod
+    def of(cls, sample: Sample, shown: Floats) -> _Features:
+        few = np.sort(shown[np.random.default_rng(0).integers(len(shown), size=_RANGE_ROWS)], axis=0)
+        last = np.maximum((~np.isnan(few)).sum(axis=0) - 1, 0)
+        low, high = np.take_along_axis(few, np.stack([last // 25, last - last // 25]), axis=0)
+        sparse = ~(high / 2 - low / 2 > sample.rounding_shares * abs(low))
+        low, high = (np.where(sparse, *each) for each in zip(sample.extremes, (low, high), strict=True))
+        # The code of an object is only its row's number.
+        blind = constant_columns(sample) | [sample.kind(j) == "object" for j in range(sample.width)]
+        radius = np.where(blind, np.inf, np.maximum(high / 2 - low / 2, 1e-300))
+        categories = [j for j in sample.levels if not blind[j]]
+        return cls(np.nan_to_num(low / 2 + high / 2), 1 / radius, categories)
+
+    def __call__(self, values: Floats) -> Floats:
+        """(rows, 2, columns). A missing value lies beyond all others, and levels are spread at random."""
+        features = np.empty((len(values), 2, values.shape[1]), np.float32)
+        places = features[:, 0]
+        with np.errstate(over="ignore", invalid="ignore"):
+            np.multiply(values - self.middle, self.inverse_radius, out=places, casting="unsafe")
+        if self.categories:
+            places[:, self.categories] = np.sin((values[:, self.categories] + 1) ** 2)
+        np.fmax(places.clip(-1, 1, out=places), -1.5, out=places)
+        np.abs(places, out=features[:, 1])
+        return features
+
+    def tiles(self, page: Sample) -> Iterator[tuple[slice, Floats]]:
+        def tile(cut: slice) -> tuple[slice, Floats]:
+            return cut, self(page.host[cut]).reshape(cut.stop - cut.start, -1)
+
+        return over_pages(tile, len(page), 2**15 // page.width + 16)
+
+
+@dataclass(frozen=True)
+class _Sequences:
+    """Each list has an entry for a sample."""
+
+    values: list[Floats]
+    """(windows, rows, columns)"""
+    categories: Flags
+    features: list[Floats]
+    bin_means: list[Floats]
+
+    @classmethod
+    def of(cls, sample: Sample, layout: _Layout) -> _Sequences:
+        shown = sample.take(np.concat(layout.windows, axis=None)).host
+        features = _Features.of(sample, shown)
+        ends = np.cumsum([rows.size for rows in layout.windows])[:-1]
+        objects = [j for j in sample.levels if j not in features.categories]
+        shown[:, objects] = 0
+        values = [
+            own.reshape(*rows.shape, -1) for own, rows in zip(np.split(shown, ends), layout.windows, strict=True)
+        ]
+        categories = np.isin(np.arange(sample.width), features.categories)
+        return cls(values, categories, np.split(features(shown), ends), layout.bin_means(features, sample))
+
+    @classmethod
+    def joined(cls, variables: Sequence[_Sequences]) -> _Sequences:
+        values, features, means = (
+            [np.concat(own, axis=2) for own in zip(*(getattr(each, name) for each in variables), strict=True)]
+            for name in ("values", "features", "bin_means")
+        )
+        return cls(values, np.concat([each.categories for each in variables]), features, means)
+
+    @cached_property
+    def pvalue(self) -> float:
+        fine = _pvalue(self.features, [_starts(len(own)) for own in self.features])
+        coarse = _pvalue(self.bin_means, [_starts(len(own)) for own in self.bin_means])
+        return min(fine, coarse) * (1 + bool(self.bin_means))
+
+    def unexplained(self) -> float:
+        """The p-value once sort keys and a handful of level changes are allowed for."""
+        orders = [SortOrder.of(values, self.categories) for values in self.values]
+        found = []
+        runs = [(own, order.starts) for own, order in zip(self.features, orders, strict=True) if not order.fine]
+        found.append(_pvalue([own for own, _ in runs], [level_changes(*each) for each in runs]))
+        if departures := [o.departures(own) for own, o in zip(self.features, orders, strict=True) if o.fine]:
+            found.append(_tail(_scores(np.concat(departures))[None] / SortOrder.OVERLAP))
+        if self.bin_means and not any(order.keyed for order in orders):
+            starts = [level_changes(own, _starts(len(own))) for own in self.bin_means]
+            found.append(_pvalue(self.bin_means, starts))
+        return min(found) * len(found)
+
+
+def _starts(count: int) -> Flags:
+    return np.arange(count) == 0
+
+
+def _pvalue(features: Sequence[Floats], starts: Sequence[Flags]) -> float:
+    """For memory within the runs of rows that begin at `starts`."""
+    if not features:
+        return 1.0
+    begins = np.concat(starts)
+    own, first, length = centred_runs(np.concat(features), begins)
+    own *= _inverse_root(np.einsum("ijk,ijk->jk", own, own))
+    before, rows, scores = np.cumsum(own, axis=0) - own, np.arange(len(own)), []
+    for power in range(1 + max(0, int(math.log(length.max() / _LEAST_WINDOWS, 4)))):
+        since = np.maximum(rows - 4**power, first)
+        # Centring makes the other rows of a run lean away from each row, which this term undoes.
+        products = own * ((rows - since) / np.maximum(length - 1, 1)).astype(np.float32)[:, None, None]
+        products += before
+        products -= before.take(since, axis=0)
+        products *= own
+        scores.append(_scores(products))
+    return _tail(np.array(scores))
+
+
+def _scores(products: Floats) -> Floats:
+    """(2, 1 + columns): each sum in its own standard errors, that of all columns together first."""
+    both = np.concat([np.einsum("ijk->ij", products)[:, :, None], products], axis=2)
+    flat = both.reshape(len(both), -1)
+    sums = np.ones(len(flat), np.float32) @ flat
+    return np.asarray(sums * _inverse_root(np.einsum("ij,ij->j", flat, flat))).reshape(2, -1)
+
+
+def _tail(scores: Floats) -> float:
+    """Bonferroni's bound over (scales, 2, 1 + columns), with half the chance for all columns together."""
+    parts = scores[:, :, :1], scores[:, :, 1:]
+    return min(part.size * math.erfc(float(part.max()) / 2**0.5) for part in parts)
+
+
+def _inverse_root(squares: Floats) -> Floats:
+    return np.asarray(np.where(squares > 1e-9, squares, np.inf) ** -0.5, np.float32)

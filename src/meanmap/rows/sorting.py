@@ -1,0 +1,128 @@
+"""Order that a table explains by itself: a sort by its own columns, or a handful of level changes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meanmap.primitives.arrays import Floats, Ints
+
+Flags: TypeAlias = NDArray[np.bool_]
+
+HANDFUL = 11
+"""With a dozen level changes or more, the runs between them are clusters."""
+_RUNS_A_VALUE, _BLOCK_ROWS = 3, 4
+"""A file made of a few parts returns to each value a few times, for several rows. Spells return often."""
+_FINE_RUN = 8
+"""A key whose runs are shorter than this on average is continuous."""
+_REACH = 5
+"""Rows this far either side give the trend along a continuous key."""
+_SMOOTH_TURNS = 0.3
+"""Even a random walk turns at every second step, and a function of a sorted column far less often."""
+_ROWS_A_CHANGE = 40
+_WAVES_A_CHANGE, _CHANGE_COST = 4, 4.0
+"""A level change must fit better than this many more slow waves would, by this many variances."""
+
+
+@dataclass(frozen=True)
+class SortOrder:
+    starts: Flags
+    """The rows at which a key with long runs changes, or a window begins."""
+    keyed: bool
+    fine: bool
+    """Whether the last key is continuous."""
+    rough: Flags
+    """The columns that are no smooth function of the row's place."""
+
+    OVERLAP: ClassVar[float] = math.sqrt(1 + 2 * (2 / 3) ** 2 + 2 * (1 / 6) ** 2)
+    """Departures `_REACH` apart share rows, which raises the spread of their products' sum this much."""
+
+    @classmethod
+    def of(cls, windows: Floats, categories: Flags) -> SortOrder:
+        """From (windows, rows, columns) of one sample."""
+        values = windows.reshape(-1, windows.shape[2])
+        rises, falls = values[1:] > values[:-1], values[1:] < values[:-1]
+        breaks, fine = _block_edges(values, rises | falls, categories), False
+        while not fine:
+            up, down = (each[~breaks].sum(axis=0) for each in (rises, falls))
+            keys = np.flatnonzero((up > 0) != (down > 0))
+            if not len(keys):
+                break
+            key = keys[(up + down)[keys].argmin()]
+            narrower = breaks | rises[:, key] | falls[:, key]
+            fine = bool(narrower.mean() > 1 / _FINE_RUN)
+            breaks = breaks if fine else narrower
+        starts = np.append(True, breaks)
+        starts[:: windows.shape[1]] = True
+        turns = (rises[1:] & falls[:-1]).sum(axis=0) + (falls[1:] & rises[:-1]).sum(axis=0)
+        rough = turns > _SMOOTH_TURNS * (rises | falls).sum(axis=0)
+        return cls(starts, fine or bool(breaks.any()), fine, rough)
+
+    def departures(self, features: Floats) -> Floats:
+        """Products of neighbouring rows' departures from the trend, where no break lies near."""
+        span, runs = 2 * _REACH, np.cumsum(self.starts)
+        away = features[_REACH:-_REACH] - (features[:-span] + features[span:]) / 2
+        away *= (runs[:-span] == runs[span:])[:, None, None] & self.rough
+        away /= np.sqrt(np.einsum("ijk,ijk->jk", away, away)) + 1e-6
+        return np.asarray(away[1:] * away[:-1])
+
+
+def _block_edges(values: Floats, moves: Flags, categories: Flags) -> Flags:
+    """Where columns of codes change that come in a few blocks, in any order, or in one block a level."""
+    changes, edges, blocks = moves.sum(axis=0), np.zeros(len(moves), bool), np.zeros(len(moves), bool)
+    for j in np.argsort(changes, kind="stable"):
+        if not changes[j] or (changes[j] > HANDFUL and not categories[j]):
+            continue
+        distinct = np.unique(values[:, j][~np.isnan(values[:, j])])
+        shortest = np.diff(np.flatnonzero(moves[:, j]), prepend=-1, append=len(moves)).min()
+        if categories[j] and changes[j] < min(len(distinct), len(moves) / _FINE_RUN):
+            edges |= moves[:, j]
+        elif (
+            not (distinct % 1).any()
+            and changes[j] < _RUNS_A_VALUE * len(distinct)
+            and shortest >= _BLOCK_ROWS
+            and (blocks | moves[:, j]).sum() <= HANDFUL
+        ):
+            blocks |= moves[:, j]
+    return edges | blocks
+
+
+def centred_runs(features: Floats, starts: Flags) -> tuple[Floats, Ints, Ints]:
+    """`features` less the mean of each run; and for each row, its run's first row and length."""
+    first = np.flatnonzero(starts)
+    lengths = np.diff(first, append=len(starts))
+    means = np.add.reduceat(features, first, axis=0, dtype=np.float64).T / lengths
+    centred = features - np.repeat(means.T.astype(features.dtype), lengths, axis=0)
+    return centred, np.repeat(first, lengths), np.repeat(lengths, lengths)
+
+
+def level_changes(features: Floats, starts: Flags) -> Flags:
+    """`starts`, and those of a handful of level changes, if they fit the features better than a drift does."""
+    flat = centred_runs(features.reshape(len(features), -1), starts)[0]
+    count, found, used = len(flat), starts.copy(), set()
+    noise = np.mean(np.diff(flat, axis=0) ** 2, axis=0) / 2
+    flat = flat / np.sqrt(np.where(noise > 1e-12, noise, np.inf))
+    for _ in range(min(HANDFUL, count // _ROWS_A_CHANGE) + 1):
+        rest, first, length = centred_runs(flat, found)
+        before = np.arange(count) - first + 1
+        scale = np.where(np.minimum(before, length - before) > 0, before * (1 - before / length), np.inf)
+        gains = np.cumsum(rest, axis=0) ** 2 / scale.astype(np.float32)[:, None]
+        row, feature = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[row, feature] < 2 * math.log(flat.size) + _CHANGE_COST:
+            changes = int(found.sum() - starts.sum())
+            kept = list(used)
+            return found if changes and _beat_waves(flat[:, kept], rest[:, kept], changes) else starts
+        found[row + 1] = True
+        used.add(int(feature))
+    return starts
+
+
+def _beat_waves(features: Floats, rest: Floats, changes: int) -> bool:
+    order = np.arange(1, _WAVES_A_CHANGE * changes + 1)[:, None]
+    waves = np.cos(np.pi * order * (np.arange(len(rest)) + 0.5) / len(rest)) * math.sqrt(2 / len(rest))
+    left = np.sum(features**2, dtype=np.float64) - np.sum((waves @ features) ** 2)
+    return bool(np.sum(rest**2, dtype=np.float64) + _CHANGE_COST * changes < left)
