@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from meanmap.inference.power import sample_size
     from meanmap.inference.results import TestResult
     from meanmap.inference.screen.api import screen
-    from meanmap.inference.two_sample.api import compare, mmd_test
+    from meanmap.inference.two_sample.api import mmd_test
+    from meanmap.inference.two_sample.compare import compare
     from meanmap.rkhs.constrained import coco
     from meanmap.rkhs.covariance import cross_covariance
     from meanmap.rkhs.embedding import embed
@@ -38,7 +39,7 @@ _HOMES = {
     "changepoints": "inference.changes.api",
     "coco": "rkhs.constrained",
     "coco_test": "inference.coco_test",
-    "compare": "inference.two_sample.api",
+    "compare": "inference.two_sample.compare",
     "cross_covariance": "rkhs.covariance",
     "embed": "rkhs.embedding",
     "gate": "inference.gate.api",

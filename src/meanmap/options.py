@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from meanmap.data.missing import NAN_POLICIES
 from meanmap.engine.approximation import Rng, check_approximation
-from meanmap.errors import check_choice, check_count, check_positive
+from meanmap.data.sample import Sample
+from meanmap.errors import InputError, check_choice, check_count, check_positive
 
 Method: TypeAlias = Literal["permutation", "pearson", "gamma", "spectral"]
 Rows: TypeAlias = Literal["auto", "independent", "series"]
@@ -52,3 +54,13 @@ def seed_from(rng: Rng) -> int:
         return int(np.random.default_rng(rng).integers(2**32))
     check_count("rng", rng, 0)
     return int(rng)
+
+
+def labelled(samples: Sequence[Sample], labels: Sequence[str] | None) -> list[Sample]:
+    """The samples or variables under the names that the output is to use."""
+    if labels is None:
+        return list(samples)
+    names = [] if isinstance(labels, str) or not isinstance(labels, Iterable) else [*map(str, labels)]
+    if len(set(names)) != len(names) or len(names) != len(samples):
+        raise InputError(f"labels must be {len(samples)} different names, not {labels!r}.")
+    return [replace(sample, label=name) for sample, name in zip(samples, names, strict=True)]

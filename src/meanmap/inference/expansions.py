@@ -15,7 +15,7 @@ from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Floats
 
 
-def pairwise_contrast(sizes: tuple[int, ...]) -> Floats:
+def pairwise_contrast(sizes: tuple[int, ...] | Floats) -> Floats:
     """C for which Σ Cₐᵦ⟨μₐ, μᵦ⟩ is the mean of the pairwise MMD², weighted by the products of the sizes."""
     shares = np.array(sizes) / sum(sizes)
     return np.asarray((np.diag(shares) - np.outer(shares, shares)) * 2 / (1 - shares @ shares))

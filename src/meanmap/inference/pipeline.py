@@ -1,5 +1,6 @@
 """The steps that every test takes, from its question to its result."""
 
+from dataclasses import replace
 from typing import Any
 
 from meanmap.inference.question import Measurement, Question
@@ -9,12 +10,28 @@ from meanmap.nulls.curves import Null
 from meanmap.nulls.permutation import Ranking, Resampler
 
 _ALL_COLUMNS = "all columns together"
+_PLAINLY_LARGE = 0.2
+"""Above this p-value, a second reading of the rows could change nothing that matters."""
+_READINGS = {"independent": "independent", "groups": "groups", "copies": "sets of copies"}
 
 
 def run(question: Question) -> TestResult:
+    result, rival = _answer(question), question.structure.rival
+    if rival and result.pvalue <= max(_PLAINLY_LARGE, result.alpha):
+        other = _answer(question.with_structure(rival))
+        if other.pvalue > result.pvalue:
+            note = f"Taken as {_READINGS[rival.kind]}, the rows give a larger p-value, which is the one shown."
+            result = replace(other, rows=result.rows, notes=(*other.notes, note))
+    notes = [*result.notes, *result.question.explanations(result.pvalue <= result.alpha)]
+    return replace(result, notes=tuple(dict.fromkeys(notes)))
+
+
+def _answer(question: Question) -> TestResult:
     measured, options = question.measure(), question.options
     null, seen = _null(measured)
     view, view_kernel = seen or (_ALL_COLUMNS, measured.kernel)
+    if measured.bound and isinstance(null, Ranking) and measured.bound[0] < min(null.pvalue, options.alpha):
+        null, view = replace(null, bound=measured.bound[0]), measured.bound[1]
     return TestResult(
         wording=question.wording,
         labels=question.labels,
@@ -29,7 +46,8 @@ def run(question: Question) -> TestResult:
         rows=question.structure.kind,
         seed=options.seed,
         alpha=options.alpha,
-        notes=tuple(dict.fromkeys(measured.notes)),
+        notes=tuple(measured.notes),
+        given=measured.given,
         doubt=measured.doubt,
         null=null,
         question=measured.question,
@@ -47,4 +65,4 @@ def _null(measured: Measurement) -> tuple[Ranking | Null, tuple[str, Any] | None
     resampler = Resampler(measured.group, options, view.width, view.work)
     scores = resampler.scores(lambda draws: view.statistics(measured.arrange(draws))[0])
     ranking = Ranking.of(scores, view.tolerance, resampler.enumerates)
-    return ranking.rescaled(measured.statistic), view.describe(0)
+    return ranking.rescaled(measured.statistic, measured.scale), view.describe(0)

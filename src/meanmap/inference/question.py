@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from meanmap.data.sample import Name
 from meanmap.errors import InputError
 from meanmap.inference.intervals import Interval
+from meanmap.inference.where.compared import Compared
 from meanmap.nulls.adaptive import View
 from meanmap.nulls.curves import Null
 from meanmap.nulls.permutation import Group
@@ -48,6 +49,12 @@ class Measurement:
     notes: Sequence[str] = ()
     doubt: str | None = None
     """Why these rows may be too few to show anything, which turns "no evidence" into "cannot tell"."""
+    bound: tuple[float, str] | None = None
+    """A p-value that needs no draws, and what it saw, for a change that would hide itself from them."""
+    given: str | None = None
+    """The name of the conditions."""
+    scale: float = 1.0
+    """What takes a lone member to the units of `statistic`."""
 
 
 class Question(ABC):
@@ -70,6 +77,17 @@ class Question(ABC):
 
     @abstractmethod
     def measure(self) -> Measurement: ...
+
+    def with_structure(self, structure: Structure) -> Question:
+        """The same question under the `rival` reading of its rows."""
+        raise NotImplementedError
+
+    def explanations(self, found: bool) -> list[str]:
+        """Notes that depend on whether the null was rejected."""
+        return []
+
+    def compared(self) -> Compared:
+        raise InputError("Only a comparison of samples has scores, examples, segments and an overlap.")
 
     def curve(self) -> Null:
         """The null of the statistic in closed form, by `options.method`."""

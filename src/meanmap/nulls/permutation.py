@@ -160,6 +160,8 @@ class Ranking:
     tolerance: float
     """Scores this close are tied."""
     enumerated: bool
+    bound: float = 1.0
+    """A p-value from an argument that needs no draws."""
 
     @classmethod
     def of(cls, scores: Floats, tolerance: float, enumerated: bool) -> Ranking:
@@ -174,7 +176,7 @@ class Ranking:
 
     @property
     def pvalue(self) -> float:
-        return float(permutation_pvalue(self.score, self.draws, self.tolerance))
+        return min(float(permutation_pvalue(self.score, self.draws, self.tolerance)), self.bound)
 
     @property
     def floor(self) -> float:

@@ -10,7 +10,7 @@ from meanmap.primitives.labels import lean_type, renumbered, tally
 from meanmap.rows.bins import dealt_bins
 from meanmap.rows.labels import dense, places_within, straddling
 from meanmap.rows.partition import Partition
-from meanmap.rows.structure import Structure, places_in_time
+from meanmap.rows.structure import SERIES_PIECES, Structure, places_in_time
 from meanmap.rows.terms import Flipped, Rotated
 
 _SERIES_BINS, _STRATIFIED_BINS, _PIECES = 96, 32, 64
@@ -42,6 +42,14 @@ def independent_pieces(
         places = places_in_time(sizes, structure.time)
         return (places * (min(count, *sizes) / np.array(sizes))[owners]).astype(np.int16)
     return _dealt_pieces(owners, structure, count, rng)
+
+
+def interval_units(sizes: Sequence[int], structure: Structure) -> Ints | None:
+    """For each row, the independent piece that an interval counts it in. None if each row is its own."""
+    if structure.kind != "series":
+        return structure.units
+    runs = independent_pieces(sizes, structure, SERIES_PIECES, np.random.default_rng(0))
+    return dense(runs + SERIES_PIECES * np.repeat(np.arange(len(sizes)), sizes))
 
 
 def unequal_units(owners: Ints, structure: Structure) -> Floats | None:

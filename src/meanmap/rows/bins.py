@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from meanmap.nulls.permutation import Shuffles
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.labels import lean_type, renumbered, tally
-from meanmap.rows.copies import straddling
-from meanmap.rows.structure import Structure, dense, piece_length, places_within, subdivided
+from meanmap.rows.labels import dense, places_within, straddling
+from meanmap.rows.structure import Structure
+from meanmap.rows.swaps import Swapped
 
 BINS = 128
 _SINGLE_ROWS = 160
@@ -25,50 +26,7 @@ _MOVING = 192
 _LARGE_CELL = 1 / 64
 
 
-@dataclass(frozen=True)
-class Bins:
-    labels: Ints
-    """The bin of each row."""
-    owners: Ints
-    """The sample of each bin."""
-    classes: Ints
-    """Bins swap within their class."""
-    families: Ints | None
-    """If features are centred, as within strata: the bins that share a centre, and -1 for bins to ignore."""
-
-    sizes: Floats
-    """The rows of each bin."""
-
-    def __len__(self) -> int:
-        return len(self.owners)
-
-    @cached_property
-    def sample_sizes(self) -> Floats:
-        return np.bincount(self.owners, self.sizes).astype(np.float64)
-
-    @property
-    def shuffles(self) -> Shuffles:
-        return Shuffles(self.classes, self.owners)
-
-    def centred(self, sums: Floats) -> Floats:
-        """Sums of features over each bin, along the first axis, less what its family's mean accounts for."""
-        families = np.zeros(len(self), np.intp) if self.families is None else self.families
-        members = (families == np.arange(families.max() + 1)[:, None]).astype(np.float64)
-        means = members @ sums / np.maximum(members @ self.sizes, 1)[:, None]
-        return np.asarray((sums - self.sizes[:, None] * (members.T @ means)) * (families >= 0)[:, None])
-
-    def balance(self, *, within_families: bool) -> float:
-        """Σ n_a·n_b/N over pairs of samples: the weight of a squared difference in a sum of squares."""
-        families = (
-            self.families if within_families and self.families is not None else np.zeros(len(self), np.intp)
-        )
-        counts = np.zeros((families.max() + 2, len(self.sample_sizes)))
-        np.add.at(counts, (families, self.owners), self.sizes)
-        totals = np.maximum(counts[:-1].sum(axis=1), 1)
-        return float(((counts[:-1].sum(axis=1) ** 2 - (counts[:-1] ** 2).sum(axis=1)) / (2 * totals)).sum())
-
-
-def make_bins(owners: Ints, structure: Structure, rng: np.random.Generator) -> Bins:
+def dealt_bins(owners: Ints, structure: Structure, rng: np.random.Generator) -> Swapped:
     """`owners` gives the sample of each row, in rising order."""
     samples = int(owners[-1]) + 1
     units, unit_owners, cells, centred = _units(owners, structure)
@@ -80,24 +38,10 @@ def make_bins(owners: Ints, structure: Structure, rng: np.random.Generator) -> B
     else:
         unit_bins = dealer.deal_cells(unit_owners, cells, None if units is None else tally(units))
     labels = unit_bins.astype(np.int16) if units is None else unit_bins.astype(np.int16)[units]
-    if structure.kind == "series" and units is not None and (gaps := _gaps(units, structure.strata)).any():
-        labels[gaps], centred = owners[gaps], True
     used = tally(labels, length=len(dealer.bins)) > 0
     bin_owners, classes, families = np.array(dealer.bins)[used].T
     labels = (np.cumsum(used) - 1).astype(np.int16)[labels]
-    return Bins(labels, bin_owners, dense(classes), families if centred else None, tally(labels) * 1.0)
-
-
-def _gaps(pieces: Ints, strata: Ints | None) -> NDArray[np.bool_]:
-    pieces = pieces if strata is None else subdivided(pieces, strata)
-    sizes = tally(pieces)
-    runs = np.stack([piece_length(sizes), sizes - piece_length(sizes)], axis=1).ravel()
-    ordered = np.repeat(np.tile([False, True], len(sizes)), runs)
-    if (pieces[1:] >= pieces[:-1]).all():
-        return ordered
-    gaps = np.empty_like(ordered)
-    gaps[np.argsort(pieces, kind="stable")] = ordered
-    return gaps
+    return Swapped(labels, bin_owners, None, dense(classes), families if centred else None)
 
 
 def _units(owners: Ints, structure: Structure) -> tuple[Ints | None, Ints, Ints | None, bool]:

@@ -1,11 +1,14 @@
 """The one judgement of a table's rows, from what the caller says of them and what they show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from meanmap.data.roles import DATE, IDENTIFIER
+from meanmap.data.roles import DATE, IDENTIFIER, unfit_columns
+from meanmap.data.pooling import pool
+from meanmap.primitives.copies import equal_pairs
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, option
 from meanmap.options import Options
@@ -33,6 +36,27 @@ class RowFacts:
     """Columns that are not tested, each after its role. Dates and identifiers tell of the rows."""
     opaque: bool = False
     """Whether the tested values are only row numbers, whose order says nothing."""
+
+
+def left_out_columns(samples: Sequence[Sample], used: Collection[Name]) -> list[tuple[str, Sample]]:
+    """The dates and identifiers of `samples` that are not `used`, each pooled and after its role."""
+    others = set.intersection(*(set(sample.names) for sample in samples)).difference(used)
+    if not others or not all(sample.named for sample in samples):
+        return []
+    # A lone column has no role, so one that is used goes along.
+    names = [name for name in samples[0].names if name in others or name in list(used)[:1]]
+    found = []
+    for name, role in unfit_columns([sample.select(names) for sample in samples]).items():
+        columns = [sample.select([name]) for sample in samples]
+        if name in others and (role == DATE or (role == IDENTIFIER and any(map(_recurs, columns)))):
+            with suppress(InputError):  # its type differs between the samples, so it tells nothing
+                found.append((role, pool(columns)))
+    return found
+
+
+def _recurs(column: Sample) -> bool:
+    values = column.loaded().host[:, 0]
+    return equal_pairs(values) > 0
 
 
 def decide(
@@ -129,7 +153,7 @@ def _clusters(
 
 
 def _recurring(column: Sample, owners: Ints) -> Ints | None:
-    values = column.column(0) if not column.levels else column.loaded().host[:, 0]
+    values = column.loaded().host[:, 0]
     # A row without an identifier stands alone.
     gaps = np.isnan(values)
     units = dense(np.where(gaps, np.nanmax(values, initial=0) + np.cumsum(gaps), values))

@@ -1,4 +1,4 @@
-"""The two-sample statistics of every draw, as quadratic forms in sums over bins."""
+"""The partition whose draws move whole bins between samples, and its statistics as quadratic forms."""
 
 from __future__ import annotations
 
@@ -8,16 +8,82 @@ from functools import cached_property
 import numpy as np
 
 from meanmap.engine.sums import BinSums
+from meanmap.nulls.permutation import Shuffles
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rows.bins import Bins
+from meanmap.rows.partition import Partition
 
 _FEW_BINS = 48
+
+
+@dataclass(frozen=True)
+class Swapped(Partition):
+    classes: Ints
+    """Bins swap within their class."""
+    families: Ints | None
+    """If features are centred, as within strata: the bins that share a centre, and -1 for bins to ignore."""
+
+    @cached_property
+    def group(self) -> Shuffles:
+        return Shuffles(self.classes, self.owners)
+
+    def arrange(self, draws: Ints) -> Assignments:
+        return Assignments(self, draws)
+
+    def centred(self, sums: Floats) -> Floats:
+        if self.families is None:
+            return super().centred(sums)
+        members = (self.families == np.arange(self.families.max() + 1)[:, None]).astype(np.float64)
+        means = members @ sums / np.maximum(members @ self.sizes, 1)[:, None]
+        return np.asarray((sums - self.sizes[:, None] * (members.T @ means)) * (self.families >= 0)[:, None])
+
+    @property
+    def compared_balance(self) -> float:
+        if self.families is None:
+            return self.balance
+        counts = np.zeros((self.families.max() + 2, len(self.sample_sizes)))
+        np.add.at(counts, (self.families, self.owners), self.sizes)
+        totals = counts[:-1].sum(axis=1)
+        return float(((totals**2 - (counts[:-1] ** 2).sum(axis=1)) / (2 * np.maximum(totals, 1))).sum())
+
+    def feature_statistic(self, sums: Floats) -> _Features:
+        centred = self.centred(sums).T
+        centred[abs(centred).max(axis=1, initial=0) <= 1e-5 * abs(sums).max(axis=0, initial=0)] = 0
+        totals = None
+        if len(self) < _FEW_BINS < self.sizes.sum() / 2:
+            totals = (1.001 * (centred**2 / self.sizes).sum(axis=1, keepdims=True) + 1e-30).astype(np.float32)
+        return _Features(np.ascontiguousarray(centred, np.float32), totals)
+
+    def gram_statistic(self, sums: BinSums) -> _Gram:
+        rows = self.sizes.sum()
+        pairs = np.outer(self.sizes, self.sizes) - np.diag(self.sizes)
+        largest = abs(sums.between / np.maximum(pairs, 1)).max(axis=(1, 2))
+        factor = (rows - 1) / rows / self.balance
+        if self.families is None:
+            matrices = sums.between - (sums.between.sum(axis=(1, 2)) / pairs.sum())[:, None, None] * pairs
+            chance = matrices.sum(axis=(1, 2)) / (rows - 1)
+        else:
+            # Only rows that share a stratum are compared, and what chance alone gives is taken off.
+            matrices = self.centred_gram(sums)
+            factor *= (self.balance / max(self.compared_balance, 1e-9)) ** 2
+            chance = self._mean_within(matrices)
+        return _Gram(matrices, chance[:, None], factor, 1e-12 * factor * rows * largest)
+
+    def _mean_within(self, matrices: Floats) -> Floats:
+        """The mean of Σ W_a/(n_a − 1) over all draws, with each sample at its observed size."""
+        members = np.eye(self.classes.max() + 1)[self.classes]
+        blocks, own = members.T @ matrices @ members, np.einsum("kbb->kb", matrices) @ members
+        held = np.eye(len(self.sample_sizes))[self.owners].T @ members
+        bins, divisors = held.sum(axis=0), np.maximum(self.sample_sizes - 1, 1)[:, None]
+        one, two = held / bins, held * (held - 1) / np.maximum(bins * (bins - 1), 1)
+        inside = np.einsum("kcc->kc", blocks) @ ((two - one**2) / divisors).sum(axis=0)
+        across = np.einsum("kcd,cd->k", blocks, one.T @ (one / divisors))
+        return np.asarray(across + inside + own @ ((one - two) / divisors).sum(axis=0))
 
 
 class Assignments:
     """The sample of each bin, in each of some draws."""
 
-    def __init__(self, bins: Bins, rearrangements: Ints) -> None:
+    def __init__(self, bins: Swapped, rearrangements: Ints) -> None:
         self.bins = bins
         self.owners = bins.owners.astype(np.int16).take(rearrangements)
         self.samples = len(bins.sample_sizes)
@@ -82,7 +148,7 @@ class Assignments:
 
 
 @dataclass(frozen=True)
-class GramStatistic:
+class _Gram:
     """The mean of the pairwise unbiased MMD², weighted by n_a·n_b, for a kernel and its repeated squares.
 
     With W_a the sum of the kernel over pairs of different rows of sample a, and W that over all N rows, it is
@@ -91,37 +157,22 @@ class GramStatistic:
     """
 
     matrices: Floats
+    chance: Floats
     factor: float
     noise: Floats
-
-    @classmethod
-    def of(cls, sums: BinSums, bins: Bins) -> GramStatistic:
-        rows = bins.sizes.sum()
-        pairs = np.outer(bins.sizes, bins.sizes) - np.diag(bins.sizes)
-        largest = abs(sums.between / np.maximum(pairs, 1)).max(axis=(1, 2))
-        if bins.families is None:
-            matrices = sums.between - (sums.between.sum(axis=(1, 2)) / pairs.sum())[:, None, None] * pairs
-        else:
-            whole = sums.between + sums.diagonal[:, :, None] * np.eye(len(bins))
-            matrices = np.stack([bins.centred(bins.centred(matrix).T) for matrix in whole])
-        factor = (rows - 1) / rows / bins.balance(within_families=False)
-        return cls(matrices, factor, 1e-12 * factor * rows * largest)
+    doubt: None = None
 
     def __call__(self, draws: Assignments) -> Floats:
-        """(powers, draws)"""
-        total = self.matrices.sum(axis=(1, 2), dtype=np.float64)[:, None] / (draws.bins.sizes.sum() - 1)
         within = zip(draws.within(self.matrices), draws.sizes, strict=True)
-        return np.asarray(
-            (sum(sums / np.maximum(size - 1, 1) for sums, size in within) - total) * self.factor
-        )
+        return np.asarray((sum(sums / np.maximum(size - 1, 1) for sums, size in within) - self.chance) * self.factor)
 
     @property
     def work(self) -> float:
-        return self.matrices.size / 12
+        return self.matrices.size / 12 + 20 * self.matrices.shape[1]
 
 
 @dataclass(frozen=True)
-class FeatureStatistic:
+class _Features:
     """Each feature's sum of squares between the samples."""
 
     centred: Floats
@@ -129,40 +180,13 @@ class FeatureStatistic:
     totals: Floats | None
     """With few bins: each feature's sum of squares between all of them."""
 
-    @classmethod
-    def of(cls, sums: Floats, bins: Bins) -> FeatureStatistic:
-        centred = bins.centred(sums).T
-        centred[abs(centred).max(axis=1, initial=0) <= 1e-5 * abs(sums).max(axis=0, initial=0)] = 0
-        totals = (centred**2 / bins.sizes).sum(axis=1, keepdims=True)
-        few = len(bins) < _FEW_BINS < bins.sizes.sum() / 2
-        return cls(
-            np.ascontiguousarray(centred, np.float32),
-            (1.001 * totals + 1e-30).astype(np.float32) if few else None,
-        )
-
     def __call__(self, draws: Assignments, strongest: bool = False) -> Floats:
         squares = draws.between_squares(self.centred, strongest)
+        if self.totals is None:
+            return squares
         # The share of the total can only reach 1, but Wilks' form of it grows with the evidence.
-        return squares if self.totals is None else -np.log1p(-squares / self.totals)
-
-    @property
-    def unit(self) -> float:
-        """What makes the statistic of a standardised feature about χ²."""
-        return 1.0 if self.totals is None else self.centred.shape[1] - 1.0
+        return np.asarray(np.log1p(-squares / self.totals) * np.float32(1 - self.centred.shape[1]))
 
     @property
     def work(self) -> float:
         return self.centred.size / 25 + 4 * len(self.centred)
-
-
-def observed_mmd2(sums: BinSums, bins: Bins) -> tuple[float, float]:
-    """The statistic of the first kernel, whatever the strata, and its pooled variance within samples."""
-    members = (bins.owners == np.arange(len(bins.sample_sizes))[:, None]).astype(np.float64)
-    merged = BinSums(members @ sums.between[:1] @ members.T, sums.diagonal[:1] @ members.T)
-    each = np.arange(len(members))
-    whole = Bins(each, each, each, None, bins.sample_sizes)
-    statistic = GramStatistic.of(merged, whole)
-    value = float(statistic(Assignments(whole, each[None]))[0, 0])
-    own, sizes = merged.diagonal[0], bins.sample_sizes
-    variance = (own - (merged.between[0].diagonal() + own) / sizes).sum() / (sizes.sum() - len(sizes))
-    return value if abs(value) > statistic.noise[0] else 0.0, max(float(variance), 0.0)

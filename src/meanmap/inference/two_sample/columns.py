@@ -11,12 +11,11 @@ from meanmap.data.sample import Kind, Name, Sample
 from meanmap.data.summaries import evenly
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.tiles import stripes
-from meanmap.inference.two_sample.statistics import Assignments
 from meanmap.inference.two_sample.views import sample_view
 from meanmap.nulls.adaptive import Panel
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats
-from meanmap.rows.bins import Bins
+from meanmap.rows.partition import Partition
 from meanmap.rows.structure import places_within
 from meanmap.views.columns import ASPECTS, SHARES, ColumnFeatures
 from meanmap.views.marginal import ColumnView
@@ -52,7 +51,7 @@ class ColumnChange:
 
 
 def column_changes(
-    pooled: Sample, bins: Bins, options: Options, periods: Mapping[Name, float]
+    pooled: Sample, sizes: tuple[int, ...], bins: Partition, options: Options, periods: Mapping[Name, float]
 ) -> dict[Name, ColumnChange]:
     """Columns with `periods` are angles, which are described in their own units."""
     degree = np.array([periods.get(name, 360) for name in pooled.names]) / 360
@@ -65,21 +64,21 @@ def column_changes(
     aspects = np.full(pooled.width, CENTRE)
     if len(features.column):
         sums = feature_sums(
-            partial(_tiles, features), pooled, bins.labels, len(bins), 10 * len(features.column)
+            partial(_tiles, features), pooled, bins.labels, len(bins), 10 * len(features.column), weights=bins.weights
         )[0]
         options = replace(options, n_resamples=min(options.n_resamples, MOST_COLUMN_DRAWS))
         panel = Panel(
             [sample_view(ColumnView(features), sums, bins, lambda _: ("", None))],
-            partial(Assignments, bins),
+            partial(Any, bins),
             bins.shuffles,
             options,
         )
         column, aspect = features.column[features.members], features.aspect[features.members]
         pvalues = panel.adjusted_pvalues(column, features.member_shares, pooled.width)
-        weakest_first = np.argsort(panel.evidence(np.arange(len(bins))[None])[:, 0])
+        weakest_first = np.argsort(panel.evidence(bins.group.given)[:, 0])
         aspects[column[weakest_first]] = aspect[weakest_first]
         effects = _effects(sums, bins, features, pooled.width)
-    sizes = bins.sample_sizes.astype(np.intp)
+    sizes = np.array(sizes)
     shown = [
         evenly(size, max(_DESCRIBED_ROWS, _DESCRIBED_CELLS // pooled.width // len(sizes))) for size in sizes
     ]
@@ -106,7 +105,7 @@ def _tiles(features: ColumnFeatures, page: Sample) -> Iterator[tuple[slice, Floa
     return ((cut, features(page.take(cut))) for cut in stripes(len(page), 2048))
 
 
-def _effects(sums: Floats, bins: Bins, features: ColumnFeatures, width: int) -> Floats:
+def _effects(sums: Floats, bins: Partition, features: ColumnFeatures, width: int) -> Floats:
     """(3, columns): each effect, and the ends of its interval. The noise is judged from the bins."""
     centred = bins.centred(sums)
     samples = len(bins.sample_sizes)
@@ -130,7 +129,7 @@ def _effects(sums: Floats, bins: Bins, features: ColumnFeatures, width: int) -> 
     squares = np.maximum(np.sqrt(found) + reach, 0) ** 2 - chance + worst * (reach != 0)
     # The features have unit variance over all rows, of which the difference itself is a part.
     within = np.maximum(1 - leading, 0.05)
-    weight = max(bins.balance(within_families=True), 1e-9) ** 2 / bins.balance(within_families=False)
+    weight = max(bins.compared_balance, 1e-9) ** 2 / bins.balance
     effects = np.sqrt(np.maximum(squares, 0) / within / weight)
     return np.stack([effects[0], effects[:2].min(axis=0), effects.max(axis=0)])
 

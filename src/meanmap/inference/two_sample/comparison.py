@@ -1,4 +1,4 @@
-"""A two-sample test's data and decisions, and the parts of its result that are computed on demand."""
+"""The question whether samples differ."""
 
 from __future__ import annotations
 
@@ -24,7 +24,24 @@ from meanmap.kernels.periodic import Circular
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rkhs.function import Function
-from meanmap.rows.bins import Bins, make_bins
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from meanmap.errors import InputError
+from meanmap.inference.question import Measurement, Question
+from meanmap.inference.route import CURVE_ROWS, Shrunk, feature_method, kernel_notes
+from meanmap.inference.two_sample.far import FarStretch
+from meanmap.inference.two_sample.measure import estimate, kernel_sums
+from meanmap.inference.two_sample.notes import group_notes
+from meanmap.inference.two_sample.views import feature_views, ladder_view
+from meanmap.inference.where.compared import Compared
+from meanmap.nulls.adaptive import Panel, View
+from meanmap.nulls.curves import Null
+from meanmap.nulls.two_sample import null_scale, two_sample_null
+from meanmap.rows.binning import interval_units, make_partition
+from meanmap.rows.partition import Partition
+from meanmap.rows.structure import Structure
+from meanmap.views.geometry import Spacing, scale_in_words
 from meanmap.rows.centring import centred_gram
 
 _WITNESS_LANDMARKS = 512
@@ -32,17 +49,95 @@ _INTERVAL_ROWS, _STRATIFIED_ROWS = 32_768, 2048
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Question):
     pooled: Pooled
     kernel: Kernel
-    features: FeatureMap | None
+    search: bool
+    """Whether `kernel` is the automatic one, and the test looks through every view."""
     options: Options
-    workers: int
+    features: FeatureMap | None = None
 
     wording = Wording("mmd", "MMD²", "differ", "differences")
 
-    def bins(self) -> Bins:
-        return make_bins(self.pooled.owners, self.pooled.structure, self.options.stream("bins"))
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.pooled.labels
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.pooled.sizes
+
+    @property
+    def structure(self) -> Structure:
+        return self.pooled.structure
+
+    def with_structure(self, structure: Structure) -> Comparison:
+        return replace(self, pooled=replace(self.pooled, structure=structure))
+
+    def partition(self) -> Partition:
+        return make_partition(self.sizes, self.structure, self.options.stream("bins"))
+
+    def measure(self) -> Measurement:
+        rows, bins = self.pooled.rows, self.partition()
+        kernel = self.kernel.adapt(rows)
+        searched = kernel if self.search and self.options.method == "permutation" else None
+        spacing = Spacing.of(searched, rows) if isinstance(searched, Automatic) else None
+        sums = kernel_sums(rows, kernel, spacing, bins, self.options)
+        form = bins.gram_statistic(sums.bins)
+        if isinstance(searched, Automatic) and spacing:
+            views = [ladder_view(sums.bins, bins, searched), *feature_views(rows, searched, spacing, bins)]
+        else:
+            views = [View(form, np.ones(1), form.noise, lambda _: (scale_in_words(0), kernel), len(bins), form.work)]
+        statistic, effect = estimate(sums, rows, bins)
+        return Measurement(
+            question=replace(self, kernel=kernel, features=sums.features),
+            kernel=kernel,
+            statistic=statistic,
+            effect=effect,
+            group=bins.group,
+            arrange=bins.arrange,
+            views=views,
+            approximation=sums.features and feature_method(self.options),
+            notes=[*self.pooled.notes, *kernel_notes(self.kernel, rows), *sums.notes, *group_notes(self.pooled)],
+            doubt=form.doubt,
+            bound=self.far_stretch and (self.far_stretch.pvalue, self.far_stretch.words),
+        )
+
+    def curve(self) -> Null:
+        total = len(self.pooled.rows)
+        rows, sizes = self.subsample(total if self.features is None else CURVE_ROWS)
+        null = two_sample_null(self.options.method, self.points(rows), sizes)
+        return null if len(rows) == total else Shrunk(null, null_scale(sizes) / null_scale(self.sizes))
+
+    @cached_property
+    def far_stretch(self) -> FarStretch | None:
+        judged = self.search and self.structure.kind == "series"
+        return FarStretch.of(self.pooled) if judged else None
+
+    def compared(self) -> Compared:
+        pooled = self.pooled
+        return Compared(
+            rows=pooled.rows,
+            table=pooled.table,
+            labels=self.labels,
+            sizes=self.sizes,
+            origins=pooled.origins,
+            structure=self.structure,
+            weights=self.structure.weights,
+            kernel=self.kernel,
+            options=self.options,
+            test_means=self._test_means,
+        )
+
+    def _test_means(self, rows: Ints, values: Floats) -> Floats:
+        sizes = np.bincount(self.pooled.owners[rows]).tolist()
+        bins = make_partition(sizes, self.structure.take(rows), self.options.stream("means"))
+        weighted = values if bins.weights is None else values * bins.weights[:, None]
+        form = bins.feature_statistic(np.stack([np.bincount(bins.labels, each) for each in weighted.T], axis=1))
+        ones = np.ones(values.shape[1])
+        view: View[Any] = View(form, ones, 1e-9, lambda _: ("", None), len(bins), form.work)
+        panel = Panel([view], bins.arrange, bins.group, self.options)
+        return panel.adjusted_pvalues(np.arange(len(ones)), ones, len(ones))
 
     def columns(self) -> Mapping[Name, ColumnChange]:
         rows = self.pooled.rows
@@ -56,21 +151,25 @@ class Comparison:
             (k, read) for k, read in base_kernels(self.kernel, self.pooled.table) if isinstance(k, Circular)
         ]
         periods = {name: float(kernel.period) for kernel, read in circular for name in read.names}
-        with using_workers(self.workers):
-            return column_changes(rows, self.bins(), self.options, periods)
+        with using_workers(self.options.workers):
+            changes = column_changes(rows, self.sizes, self.partition(), self.options, periods)
+        if (far := self.far_stretch) and far.name in changes and far.pvalue < changes[far.name].pvalue:
+            changes[far.name] = replace(changes[far.name], pvalue=far.pvalue)
+            return dict(sorted(changes.items(), key=lambda each: each[1].pvalue))
+        return changes
 
     def witness(self, kernel: Kernel) -> Function:
         """The first sample's mean embedding less that of the others, within strata, scaled to unit norm."""
         table, first = self.pooled.table, self.pooled.owners == 0
         kernel = kernel.adapt(self.pooled.rows)
-        with using_workers(self.workers):
+        with using_workers(self.options.workers):
             if self.features is None:
-                difference = Function(kernel, table.on_host(), _contrast(first, self.pooled.structure.strata))
+                difference = Function(kernel, table.on_host(), _contrast(first, self.structure))
             else:
                 nystrom = Nystrom.of(kernel, table, max(self.options.rank or 0, _WITNESS_LANDMARKS))
-                bins = self.bins()
+                bins = self.partition()
                 tiles = partial(nystrom.tiles, use=EXACT)
-                sums = feature_sums(tiles, table, bins.labels, len(bins), 2 * len(nystrom.landmarks))[0]
+                sums = feature_sums(tiles, table, bins.labels, len(bins), 2 * len(nystrom.landmarks), weights=bins.weights)[0]
                 gap = bins.centred(sums)[bins.owners == 0].sum(axis=0)
                 difference = Function(kernel, nystrom.landmarks, nystrom.mixing @ (gap @ nystrom.mixing))
             return difference / (difference.norm() or 1.0)
@@ -81,15 +180,17 @@ class Comparison:
         chosen, sizes = self.subsample(
             len(self.pooled.rows) if self.features is None and structure.strata is None else most
         )
+        if structure.weights is not None:
+            raise InputError("A weighted test has no confidence interval. The gate gives bounds with weights.")
         structure = structure.take(chosen)
-        with using_workers(self.workers):
+        with using_workers(self.options.workers):
             points = self.points(chosen)
             if structure.strata is not None:
                 points = stored_points(
                     centred_gram(points, structure.strata, keep=self.pooled.owners[chosen])
                 )
             return mmd_interval(
-                points, sizes, structure.units, statistic, effect, level, total=self.pooled.sizes
+                points, sizes, interval_units(sizes, structure), statistic, effect, level, total=self.pooled.sizes
             )
 
     def subsample(self, most: int) -> tuple[Ints, tuple[int, ...]]:
@@ -110,7 +211,8 @@ class Comparison:
         return self.kernel.points(sample, Use(contrast=True, ranking=True))
 
 
-def _contrast(first: Ints, strata: Ints | None) -> Floats:
-    strata = np.zeros(len(first), np.intp) if strata is None else strata
-    weights = first - (np.bincount(strata, first) / np.bincount(strata))[strata]
+def _contrast(first: Ints, structure: Structure) -> Floats:
+    strata = np.zeros(len(first), np.intp) if structure.strata is None else structure.strata
+    masses = np.ones(len(first)) if structure.weights is None else structure.weights
+    weights = masses * (first - (np.bincount(strata, first * masses) / np.bincount(strata, masses))[strata])
     return np.asarray(weights / max(weights[first].sum(), 1e-300))

@@ -20,22 +20,16 @@ from meanmap.kernels.custom import Custom, Precomputed
 from meanmap.options import Options
 from meanmap.primitives.arrays import Ints, is_tensor
 from meanmap.primitives.labels import tally
-from meanmap.rows.copies import copies_in_samples, straddling
-from meanmap.rows.series import is_series
-from meanmap.rows.sizes import HARMFUL, rows_of_even_groups
-from meanmap.rows.structure import (
-    SERIES_PIECES,
-    Structure,
-    column_names,
-    contiguous_pieces,
-    decide_structure,
-    dense,
-    given_labels,
-    label_codes,
-    places_within,
-)
+from meanmap.engine.weights import effective_size, mean_one, weights_of_samples
+from meanmap.inference.where.compared import Origin
+from meanmap.primitives.arrays import Floats
+from meanmap.rows.decision import RowFacts, decide, left_out_columns
+from meanmap.rows.labels import column_names, given_labels
+from meanmap.rows.structure import Structure
 
 MOST_SAMPLES = 500
+_UNEVEN = 0.5
+"""Weights that leave less than this share of the rows' worth get a note."""
 ColumnChoice = Name | Sequence[Name] | None
 
 
@@ -50,6 +44,7 @@ class Pooled:
     sizes: tuple[int, ...]
     structure: Structure
     notes: tuple[str, ...]
+    origins: tuple[Origin, ...]
 
     @cached_property
     def owners(self) -> Ints:
@@ -61,29 +56,8 @@ class Pooled:
         kept = np.concat([np.arange(starts[i], starts[i + 1]) for i in samples])
         labels, sizes = tuple(self.labels[i] for i in samples), tuple(self.sizes[i] for i in samples)
         table, structure = self.table.take(kept), self.structure.take(kept)
-        if structure.kind == "series":
-            owners = np.repeat(np.arange(len(sizes)), sizes)
-            structure = replace(structure, units=_series_pieces(owners, structure.strata))
-        return Pooled(table, table.select(self.rows.names), labels, sizes, structure, ())
-
-    def with_even_groups(self, options: Options) -> Pooled:
-        """Without the rows that make the groups, or sets of copies, larger in one sample than in another."""
-        units, strata, grouped = self.structure.units, self.structure.strata, self.structure.kind == "groups"
-        if units is None or self.structure.kind == "series":
-            return self
-        # Sets of copies swap with their like, if they have any, as do groups that lie in several strata.
-        few_copies = not grouped and len(units) - units.max() < HARMFUL * min(self.sizes)
-        if few_copies or (strata is not None and straddling(units, strata).any()):
-            return self
-        if (kept := rows_of_even_groups(units, self.owners, options.stream("sizes"), strict=grouped)) is None:
-            return self
-        table, sizes = self.table.take(kept), tuple(tally(self.owners[kept]).tolist())
-        note = (
-            f"{'Groups' if grouped else 'Sets of copies'} are larger in one sample, which alone would raise"
-            f" false alarms. Cutting them to like sizes left out {len(self.rows) - len(kept):,} rows."
-        )
-        rows, structure = table.select(self.rows.names), self.structure.take(kept)
-        return Pooled(table, rows, self.labels, sizes, structure, (*self.notes, note))
+        origins = tuple(self.origins[i] for i in samples)
+        return Pooled(table, table.select(self.rows.names), labels, sizes, structure, (), origins)
 
 
 def pooled_samples(
@@ -93,6 +67,8 @@ def pooled_samples(
     *,
     groups: Any = None,
     strata: Any = None,
+    time: Any = None,
+    weights: Any = None,
     columns: ColumnChoice = None,
     exclude: ColumnChoice = None,
 ) -> Pooled:
@@ -104,32 +80,51 @@ def pooled_samples(
         samples = [match_columns(sample, model) for sample in samples]
     for sample in samples:
         check_rows(sample, 2, "a two-sample test")
-    labels = [_labels(option, what, samples) for option, what in ((groups, "groups"), (strata, "strata"))]
-    spent = column_names(groups, samples) + column_names(strata, samples)
-    samples, notes = chosen_columns(samples, kernel, columns, exclude, spent)
-    samples, kept, dropped = _without_gaps(samples, kernel, options.nan_policy)
-    codes = [
-        label_codes(each if each is None or kept is None else each.take(kept), what)
-        for each, what in zip(labels, ("groups", "strata"), strict=True)
-    ]
-    table = pool(_equally_rounded(samples))
+    masses: list[Floats] | None = None
+    whole = samples
+    if weights is not None:
+        samples, masses = weights_of_samples(weights, samples)
+    said = {"groups": groups, "strata": strata, "time": time}
+    labels = {what: _labels(choice, what, samples) for what, choice in said.items()}
+    spent = [name for choice in said.values() for name in column_names(choice, samples)]
+    chosen, notes = chosen_columns(samples, kernel, columns, exclude, spent)
+    left_out = left_out_columns(samples, [*chosen[0].names, *spent])
+    used, dropped = _used_rows(chosen, kernel, options.nan_policy, masses)
+    origins = tuple(map(_origin, whole, chosen, used))
+    if any(rows is not None for rows in used):
+        every = [np.arange(len(s)) if rows is None else rows for s, rows in zip(chosen, used, strict=True)]
+        kept = np.concat([*map(np.add, every, np.cumsum([0, *map(len, chosen)]))])
+        chosen = [sample.take(rows) for sample, rows in zip(chosen, every, strict=True)]
+        masses = masses and [own[rows] for own, rows in zip(masses, every, strict=True)]
+        labels = {what: each and each.take(kept) for what, each in labels.items()}
+        left_out = [(role, column.take(kept)) for role, column in left_out]
+    table = pool(_equally_rounded(chosen))
     table = table.snapshot() if is_tensor(table.values) else table
-    sizes = tuple(map(len, samples))
-    pooled = Pooled(
-        table, kernel.reads(table), tuple(sample.label for sample in samples), sizes, Structure(), ()
+    rows, sizes = kernel.reads(table), tuple(map(len, chosen))
+    facts = RowFacts(
+        groups=labels["groups"],
+        strata=labels["strata"],
+        time=labels["time"],
+        weights=np.concat([*map(mean_one, masses)]) if masses and any(map(np.ptp, masses)) else None,
+        left_out=left_out,
+        opaque=isinstance(kernel, Precomputed),
     )
-    # Row numbers say nothing about the rows that they stand for.
-    numbered = isinstance(kernel, Precomputed)
-    structure, decided = decide_structure(
-        codes[0],
-        codes[1],
-        options,
-        lambda: not numbered and is_series(pooled.rows, sizes, 4e-4),
-        lambda: copies_in_samples(pooled.rows, pooled.owners),
-    )
-    if structure.kind == "series":
-        structure = replace(structure, units=_series_pieces(pooled.owners, structure.strata))
-    return replace(pooled, structure=structure, notes=(*notes, *dropped, *decided))
+    structure, decided = decide([rows], sizes, facts, options)
+    notes += [*dropped, *_weight_notes(chosen, masses), *decided]
+    return Pooled(table, rows, tuple(each.label for each in chosen), sizes, structure, tuple(notes), origins)
+
+
+def _origin(given: Sample, compared: Sample, used: Ints | None) -> Origin:
+    aside = [name for name in given.names if name not in set(compared.names)] if given.width > compared.width else []
+    return Origin(len(given), used, given.select(aside) if aside else None)
+
+
+def _weight_notes(samples: Sequence[Sample], weights: Sequence[Floats] | None) -> list[str]:
+    return [
+        f"The weights of {sample.label} are so uneven that its {len(sample):,} rows are worth {worth:,.0f}."
+        for sample, own in zip(samples, weights or (), strict=False)
+        if (worth := effective_size(own)) < _UNEVEN * len(sample)
+    ]
 
 
 def _equally_rounded(samples: Sequence[Sample]) -> list[Sample]:
@@ -187,57 +182,22 @@ def chosen_columns(
     return [sample.drop(unfit) for sample in samples], notes
 
 
-def _without_gaps(
-    samples: list[Sample], kernel: Kernel, policy: str
-) -> tuple[list[Sample], Ints | None, list[str]]:
-    """The samples, which of their pooled rows those are (None: all), and a note."""
-    if policy != "omit":
-        for sample in samples:
-            check_gaps(kernel, sample, policy)
-        return samples, None, []
-    complete = [complete_rows([kernel.reads(sample)]) for sample in samples]
-    if all(rows is None for rows in complete):
-        return samples, None, []
-    kept = [
-        np.arange(len(sample)) if rows is None else rows
-        for sample, rows in zip(samples, complete, strict=True)
-    ]
-    lost = [
-        f"{len(s) - len(rows):,} of {s.label}"
-        for s, rows in zip(samples, kept, strict=True)
-        if len(rows) < len(s)
-    ]
-    starts = np.cumsum([0, *map(len, samples)])
-    samples = [sample.take(rows) for sample, rows in zip(samples, kept, strict=True)]
-    for sample in samples:
-        check_rows(
-            replace(sample, label=f"{sample.label}, without its incomplete rows,"), 2, "a two-sample test"
-        )
-    pooled = np.concat([rows + start for rows, start in zip(kept, starts, strict=False)])
-    return samples, pooled, [f"Dropped incomplete rows: {', '.join(lost)}."]
-
-
-def _series_pieces(owners: Ints, strata: Ints | None) -> Ints:
-    """Pieces of about one length, of which even the shortest sample has a few."""
-    sizes = tally(owners)
-    length = max(min(sizes.mean() / SERIES_PIECES, sizes.min() / 3), 1)
-    counts = np.maximum(np.round(sizes / length), 1).astype(np.intp)
-    return contiguous_pieces(owners, counts) if strata is None else _mixed_pieces(owners, strata, counts)
-
-
-def _mixed_pieces(owners: Ints, strata: Ints, counts: Ints) -> Ints:
-    """Pieces with equally many rows of each stratum, as the strata of one stretch of time are alike.
-
-    Strata too short to have a part in every piece go in batches, which swap only between the samples.
-    """
-    samples = len(counts)
-    parts = strata * samples + owners
-    sizes = np.bincount(parts, minlength=(int(strata.max()) + 1) * samples).reshape(-1, samples)
-    place, share = places_within(parts), (sizes // counts).min(axis=1)
-    pieces = place // np.maximum(share, 1)[strata]
-    left_over = np.where(share[strata] > 0, pieces >= counts[owners], place >= sizes.min(axis=1)[strata])
-    in_time = np.argsort(np.unique(strata, return_index=True)[1])
-    short, batch = in_time[share[in_time] == 0], np.zeros(len(share), np.intp)
-    batch[short] = counts.max() + np.arange(len(short)) * SERIES_PIECES // max(len(short), 1)
-    pieces = np.where(share[strata] > 0, pieces, batch[strata])
-    return dense(np.where(left_over, -1, pieces) * samples + owners)
+def _used_rows(
+    samples: Sequence[Sample], kernel: Kernel, policy: str, weights: Sequence[Floats] | None
+) -> tuple[list[Ints | None], list[str]]:
+    """For each sample, the rows that `policy` keeps and that have weight (None: all). And a note."""
+    used: list[Ints | None] = []
+    lost = []
+    for i, sample in enumerate(samples):
+        check_gaps(kernel, sample, policy)
+        rows = complete_rows([kernel.reads(sample)]) if policy == "omit" else None
+        if rows is not None:
+            lost.append(f"{len(sample) - len(rows):,} of {sample.label}")
+        if weights is not None and not weights[i].all():
+            rows = np.flatnonzero(weights[i]) if rows is None else rows[weights[i][rows] > 0]
+        if rows is not None:
+            lacking = "incomplete" if policy == "omit" else "weightless"
+            left = replace(sample.take(rows), label=f"{sample.label}, without its {lacking} rows,")
+            check_rows(left, 2, "a two-sample test")
+        used.append(rows)
+    return used, [f"Dropped incomplete rows: {', '.join(lost)}."] * bool(lost)

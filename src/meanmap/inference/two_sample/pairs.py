@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.engine.threads import run, run_in_turn, thread_count, using_workers
+from meanmap.engine.threads import using_workers
+from meanmap.engine.pages import over_items
+from meanmap.inference.pipeline import run
 from meanmap.inference.results import TestResult
 from meanmap.inference.two_sample.inputs import Pooled
-from meanmap.inference.two_sample.run import run_comparison
+from meanmap.inference.two_sample.comparison import Comparison
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.options import MOST_RESAMPLES, Options
@@ -57,7 +59,7 @@ class Pairs(Mapping[tuple[Any, Any], Pair]):
 
 
 def every_pair(
-    pooled: Pooled, kernel: Kernel | None, options: Options, workers: int, keys: Sequence[Any]
+    pooled: Pooled, kernel: Kernel | None, options: Options, keys: Sequence[Any]
 ) -> Pairs:
     """With no `kernel`, each pair has its own search. Its order and draws depend on its `keys` alone."""
     if len(set(keys)) < len(keys):
@@ -75,7 +77,7 @@ def every_pair(
 
         def test(seed: int, count: int) -> TestResult:
             own = replace(options, seed=seed, n_resamples=count)
-            return run_comparison(rows, kernel or Automatic(), kernel is None, own, workers)
+            return run(Comparison(rows, kernel or Automatic(), kernel is None, own))
 
         result = test(first, draws)
         pvalue = result.pvalue
@@ -84,9 +86,8 @@ def every_pair(
             pvalue = min(pvalue, test(second, enough).pvalue)
         return pvalue, result.effect, result.statistic
 
-    with using_workers(workers):
-        many = len(pairs) >= 2 * thread_count() and not pooled.rows.remote
-        found = np.array(list(run(examine, pairs, 1e8 * len(pairs)) if many else run_in_turn(examine, pairs)))
+    with using_workers(options.workers):
+        found = np.array(list(over_items(examine, pairs, 1e8 * len(pairs), [pooled.rows])))
     adjusted = holm(found[:, 0])
     records = {}
     for index in np.lexsort([-found[:, 1], adjusted]):

@@ -10,31 +10,30 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.engine.sums import BinSums
-from meanmap.inference.two_sample.statistics import Assignments, FeatureStatistic, GramStatistic
 from meanmap.kernels.automatic import Automatic
 from meanmap.nulls.adaptive import View, shared_weight
 from meanmap.primitives.arrays import Floats
-from meanmap.rows.bins import Bins
+from meanmap.rows.partition import Partition
 from meanmap.views.base import FeatureView, on_columns
 from meanmap.views.encoder import Encoder
 from meanmap.views.marginal import ColumnView
 from meanmap.views.ranks import CENTRE, SHAPE
 from meanmap.views.space import Spacing, at_rung, scale_in_words
 
-SampleView: TypeAlias = View[Assignments]
+SampleView: TypeAlias = View[Any]
 
 _LADDER_WORTH, _ODD_SAMPLE_WORTH = 0.17, 0.3
 _NOISE = 1e-7
 """Sums of squares of standardised features are near 1."""
 
 
-def ladder_view(sums: BinSums, bins: Bins, kernel: Automatic) -> SampleView:
+def ladder_view(sums: BinSums, bins: Partition, kernel: Automatic) -> SampleView:
     """A difference of any kind, at some scale. A long ladder, as in few dimensions, is worth more.
 
     Its widest rungs then count less, as other views see what they see.
     """
     rungs = len(sums.between)
-    statistic = GramStatistic.of(sums, bins)
+    statistic = bins.gram_statistic(sums)
     shares = np.minimum(np.arange(rungs) + 1, 5 if rungs > 6 else 1)
     return View(
         statistic,
@@ -46,12 +45,12 @@ def ladder_view(sums: BinSums, bins: Bins, kernel: Automatic) -> SampleView:
     )
 
 
-def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Bins) -> list[SampleView]:
+def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Partition) -> list[SampleView]:
     encoder = Encoder.fit(pooled, kernel=kernel, spacing=spacing, unseen=False)
     return encoder_views(encoder, encoder.sums(pooled, bins.labels, len(bins)), bins)
 
 
-def encoder_views(encoder: Encoder, sums: Mapping[str, Floats], bins: Bins) -> list[SampleView]:
+def encoder_views(encoder: Encoder, sums: Mapping[str, Floats], bins: Partition) -> list[SampleView]:
     """Every view but the ladder, from the encoder's `sums` over the bins."""
     views = [
         sample_view(view, sums[name], bins, partial(encoder.explain, name))
@@ -63,21 +62,21 @@ def encoder_views(encoder: Encoder, sums: Mapping[str, Floats], bins: Bins) -> l
 
 
 def sample_view(
-    view: FeatureView, sums: Floats, bins: Bins, describe: Callable[[int], tuple[str, Any]]
+    view: FeatureView, sums: Floats, bins: Partition, describe: Callable[[int], tuple[str, Any]]
 ) -> SampleView:
-    statistic = FeatureStatistic.of(sums, bins)
+    statistic = bins.feature_statistic(sums)
 
-    def members(draws: Assignments) -> Floats:
+    def members(draws: Any) -> Floats:
         squares = statistic(draws)
         return view.combine(squares if statistic.unit == 1 else squares * np.float32(statistic.unit))
 
     return View(members, view.weights, _NOISE, describe, view.width, statistic.work)
 
 
-def _odd_sample_view(view: ColumnView, sums: Floats, bins: Bins, encoder: Encoder) -> SampleView:
+def _odd_sample_view(view: ColumnView, sums: Floats, bins: Partition, encoder: Encoder) -> SampleView:
     """One sample of many that differs from the rest, which they would drown in a sum over samples."""
     kept = np.flatnonzero(view.features.aspect != SHAPE)
-    statistic = FeatureStatistic.of(sums[:, kept], bins)
+    statistic = bins.feature_statistic(sums[:, kept])
 
     def describe(member: int) -> tuple[str, Any]:
         column = view.features.column[kept[member]]
