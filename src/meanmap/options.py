@@ -9,8 +9,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from meanmap.data.missing import NAN_POLICIES
-from meanmap.engine.approximation import Rng, check_approximation
 from meanmap.data.sample import Sample
+from meanmap.engine.approximation import Rng, check_approximation
 from meanmap.errors import InputError, check_choice, check_count, check_positive
 
 Method: TypeAlias = Literal["permutation", "pearson", "gamma", "spectral"]

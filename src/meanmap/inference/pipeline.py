@@ -20,7 +20,9 @@ def run(question: Question) -> TestResult:
     if rival and result.pvalue <= max(_PLAINLY_LARGE, result.alpha):
         other = _answer(question.with_structure(rival))
         if other.pvalue > result.pvalue:
-            note = f"Taken as {_READINGS[rival.kind]}, the rows give a larger p-value, which is the one shown."
+            note = (
+                f"Taken as {_READINGS[rival.kind]}, the rows give a larger p-value, which is the one shown."
+            )
             result = replace(other, rows=result.rows, notes=(*other.notes, note))
     notes = [*result.notes, *result.question.explanations(result.pvalue <= result.alpha)]
     return replace(result, notes=tuple(dict.fromkeys(notes)))

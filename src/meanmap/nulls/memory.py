@@ -55,7 +55,9 @@ class Memory:
         # The logarithm of a variance with ν degrees of freedom has a variance of 2/ν.
         freedom = np.minimum(np.maximum(2 / (doubt + 2 / usable) + 0.5, _LEAST_TERMS).astype(np.intp), usable)
         # A short series looks less persistent than it is, so doubt counts against it.
-        gains = np.exp((np.minimum(doubt, _MOST_DOUBT) - np.log(spectra).T @ posterior) / 2) * (order < freedom)
+        gains = np.exp((np.minimum(doubt, _MOST_DOUBT) - np.log(spectra).T @ posterior) / 2) * (
+            order < freedom
+        )
         return cls(gains, freedom, np.exp(log_corners @ posterior))
 
 

@@ -118,7 +118,9 @@ def _flipped(owners: Ints, structure: Structure, rng: np.random.Generator) -> Fl
         rows = slice(*np.searchsorted(owners, [owner, owner + 1]))
         masses = np.ones(rows.stop - rows.start) if weights is None else weights[rows]
         masses = masses if structure.units is None else np.bincount(structure.units[rows], masses)
-        effective.append(np.count_nonzero(masses) if weights is None else masses.sum() ** 2 / (masses @ masses))
+        effective.append(
+            np.count_nonzero(masses) if weights is None else masses.sum() ** 2 / (masses @ masses)
+        )
     return Flipped(labels, bins // count, weights, dense(bins % count), np.array(effective, np.float64))
 
 

@@ -6,13 +6,8 @@ bin stay where they are, and still count.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
-from numpy.typing import NDArray
 
-from meanmap.nulls.permutation import Shuffles
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.labels import lean_type, renumbered, tally
 from meanmap.rows.labels import dense, places_within, straddling

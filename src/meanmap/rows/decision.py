@@ -1,18 +1,18 @@
 """The one judgement of a table's rows, from what the caller says of them and what they show."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from meanmap.data.roles import DATE, IDENTIFIER, unfit_columns
 from meanmap.data.pooling import pool
-from meanmap.primitives.copies import equal_pairs
+from meanmap.data.roles import DATE, IDENTIFIER, unfit_columns
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, option
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.copies import equal_pairs
 from meanmap.rows.copies import copies_in_pairs, copies_in_samples
 from meanmap.rows.detector import memory_pvalue
 from meanmap.rows.labels import dense, label_codes, straddling
@@ -38,7 +38,9 @@ class RowFacts:
     """Whether the tested values are only row numbers, whose order says nothing."""
 
 
-def left_out_columns(samples: Sequence[Sample], used: Collection[Name]) -> list[tuple[str, Sample]]:
+def left_out_columns(
+    samples: Sequence[Sample], used: Collection[Name], roles: Mapping[Name, str] | None = None
+) -> list[tuple[str, Sample]]:
     """The dates and identifiers of `samples` that are not `used`, each pooled and after its role."""
     others = set.intersection(*(set(sample.names) for sample in samples)).difference(used)
     if not others or not all(sample.named for sample in samples):
@@ -46,9 +48,10 @@ def left_out_columns(samples: Sequence[Sample], used: Collection[Name]) -> list[
     # A lone column has no role, so one that is used goes along.
     names = [name for name in samples[0].names if name in others or name in list(used)[:1]]
     found = []
-    for name, role in unfit_columns([sample.select(names) for sample in samples]).items():
-        columns = [sample.select([name]) for sample in samples]
-        if name in others and (role == DATE or (role == IDENTIFIER and any(map(_recurs, columns)))):
+    roles = unfit_columns([sample.select(names) for sample in samples]) if roles is None else roles
+    for name, role in roles.items():
+        columns = [sample.select([name]) for sample in samples] if name in others else []
+        if columns and (role == DATE or (role == IDENTIFIER and any(map(_recurs, columns)))):
             with suppress(InputError):  # its type differs between the samples, so it tells nothing
                 found.append((role, pool(columns)))
     return found
@@ -139,8 +142,12 @@ def _clusters(
     if groups is not None:
         return replace(plain, kind="groups", units=groups), [f"The {groups.max() + 1:,} groups moved whole."]
     owners = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes)
-    identifiers = ((column, _recurring(column, owners)) for role, column in facts.left_out if role == IDENTIFIER)
-    if recurring := [(units.max(), column.names[0], units) for column, units in identifiers if units is not None]:
+    identifiers = (
+        (column, _recurring(column, owners)) for role, column in facts.left_out if role == IDENTIFIER
+    )
+    if recurring := [
+        (units.max(), column.names[0], units) for column, units in identifiers if units is not None
+    ]:
         last, name, units = min(recurring, key=lambda each: each[0])
         note = f"Column {name!r} recurs, so the rows of each of its {last + 1:,} values moved together."
         return replace(plain, kind="groups", units=units), [note]
@@ -158,7 +165,9 @@ def _recurring(column: Sample, owners: Ints) -> Ints | None:
     gaps = np.isnan(values)
     units = dense(np.where(gaps, np.nanmax(values, initial=0) + np.cumsum(gaps), values))
     recurs = np.bincount(units)[units] > 1
-    return units if recurs.any() and straddling(units, owners)[units[recurs]].mean() <= _MOSTLY_APART else None
+    return (
+        units if recurs.any() and straddling(units, owners)[units[recurs]].mean() <= _MOSTLY_APART else None
+    )
 
 
 def _memory(

@@ -15,7 +15,6 @@ from functools import cached_property
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.data.summaries import evenly
 from meanmap.engine.pages import over_pages
 from meanmap.engine.paging import feature_sums
 from meanmap.kernels.automatic import constant_columns
@@ -155,7 +154,8 @@ class _Sequences:
         objects = [j for j in sample.levels if j not in features.categories]
         shown[:, objects] = 0
         values = [
-            own.reshape(*rows.shape, -1) for own, rows in zip(np.split(shown, ends), layout.windows, strict=True)
+            own.reshape(*rows.shape, -1)
+            for own, rows in zip(np.split(shown, ends), layout.windows, strict=True)
         ]
         categories = np.isin(np.arange(sample.width), features.categories)
         return cls(values, categories, np.split(features(shown), ends), layout.bin_means(features, sample))
@@ -178,7 +178,9 @@ class _Sequences:
         """The p-value once sort keys and a handful of level changes are allowed for."""
         orders = [SortOrder.of(values, self.categories) for values in self.values]
         found = []
-        runs = [(own, order.starts) for own, order in zip(self.features, orders, strict=True) if not order.fine]
+        runs = [
+            (own, order.starts) for own, order in zip(self.features, orders, strict=True) if not order.fine
+        ]
         found.append(_pvalue([own for own, _ in runs], [level_changes(*each) for each in runs]))
         if departures := [o.departures(own) for own, o in zip(self.features, orders, strict=True) if o.fine]:
             found.append(_tail(_scores(np.concat(departures))[None] / SortOrder.OVERLAP))

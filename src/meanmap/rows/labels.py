@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from meanmap.data.pooling import pool
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError
 from meanmap.kernels.delta import comparable
-from meanmap.options import Options
 from meanmap.primitives.arrays import Ints
 from meanmap.primitives.labels import renumbered
 
@@ -81,5 +80,3 @@ def straddling(units: Ints, owners: Ints) -> Ints:
     across = np.zeros(len(some_owner), bool)
     across[units[some_owner[units] != owners]] = True
     return across
-
-

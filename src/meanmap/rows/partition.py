@@ -65,7 +65,9 @@ class Partition(ABC):
     @cached_property
     def sizes(self) -> Floats:
         """The weight of each bin."""
-        return self.counts * 1.0 if self.weights is None else np.bincount(self.labels, self.weights, len(self))
+        return (
+            self.counts * 1.0 if self.weights is None else np.bincount(self.labels, self.weights, len(self))
+        )
 
     @cached_property
     def sample_sizes(self) -> Floats:

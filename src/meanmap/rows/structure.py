@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from meanmap.data.convert import as_sample
-from meanmap.data.missing import refuse_missing
-from meanmap.data.pooling import pool
-from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError
-from meanmap.kernels.delta import comparable
 from meanmap.options import Options
-from meanmap.primitives.arrays import Ints
-from meanmap.primitives.labels import lean_type, renumbered
-
-from meanmap.primitives.arrays import Floats
-from meanmap.rows.labels import column_names as column_names, dense as dense, given_labels as given_labels, label_codes as label_codes, places_within as places_within, subdivided as subdivided
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.labels import lean_type
+from meanmap.rows.labels import column_names as column_names
+from meanmap.rows.labels import dense as dense
+from meanmap.rows.labels import given_labels as given_labels
+from meanmap.rows.labels import label_codes as label_codes
+from meanmap.rows.labels import places_within as places_within
+from meanmap.rows.labels import subdivided as subdivided
 
 SERIES_PIECES = 10
 """A series is cut into so few pieces that each is far longer than its memory."""

@@ -164,7 +164,9 @@ class _Gram:
 
     def __call__(self, draws: Assignments) -> Floats:
         within = zip(draws.within(self.matrices), draws.sizes, strict=True)
-        return np.asarray((sum(sums / np.maximum(size - 1, 1) for sums, size in within) - self.chance) * self.factor)
+        return np.asarray(
+            (sum(sums / np.maximum(size - 1, 1) for sums, size in within) - self.chance) * self.factor
+        )
 
     @property
     def work(self) -> float:

@@ -134,11 +134,15 @@ class Rotated(Terms):
 
     def noise(self, contrasts: Floats, samples: Floats) -> _Noise:
         if len(contrasts) == 1:
-            return _Noise(contrasts * 0, np.zeros(contrasts.shape[1], np.intp), contrasts[0] * 0, _FEW_STRETCHES)
+            return _Noise(
+                contrasts * 0, np.zeros(contrasts.shape[1], np.intp), contrasts[0] * 0, _FEW_STRETCHES
+            )
         memory, sizes = Memory.of(contrasts[1:]), self.sample_sizes
         # The slow swings that a short sample cannot show, windows of a long one do.
         bands = np.maximum(sizes // sizes.min(), _LOWEST_TERMS).astype(np.intp)
-        variances = np.stack([own[1 : 1 + band].mean(axis=0) for own, band in zip(samples, bands, strict=True)])
+        variances = np.stack(
+            [own[1 : 1 + band].mean(axis=0) for own, band in zip(samples, bands, strict=True)]
+        )
         low = contrasts[1 : 1 + _LOWEST_TERMS].mean(axis=0)
         estimated = np.sum(contrasts[1:] * memory.gains**2, axis=0) / memory.freedom
         lacking = _pooled_ratio(variances, sizes) * low / np.where(estimated > 0, estimated, np.inf)

@@ -75,12 +75,22 @@ def mmd_test(
     >>> mmd_test(x, y + [0, 1, 0], rng=0).pvalue
     0.0005
     """
-    options = Options(method, n_resamples, approximation, rank, rows, nan_policy, seed_from(rng), workers, alpha)
+    options = Options(
+        method, n_resamples, approximation, rank, rows, nan_policy, seed_from(rng), workers, alpha
+    )
     (chosen,) = kernels_for(kernel, 1)
     with using_workers(workers), near(x, y, *more):
         samples = labelled(as_samples([x, y, *more]), labels)
         pooled = pooled_samples(
-            samples, chosen, options, groups=groups, strata=strata, time=time, weights=weights, columns=columns, exclude=exclude
+            samples,
+            chosen,
+            options,
+            groups=groups,
+            strata=strata,
+            time=time,
+            weights=weights,
+            columns=columns,
+            exclude=exclude,
         )
         result = run(Comparison(pooled, chosen, kernel is None, options))
     # A named kernel stays as it was fitted to all samples, so that the pairs' statistics can be compared.

@@ -64,13 +64,18 @@ def column_changes(
     aspects = np.full(pooled.width, CENTRE)
     if len(features.column):
         sums = feature_sums(
-            partial(_tiles, features), pooled, bins.labels, len(bins), 10 * len(features.column), weights=bins.weights
+            partial(_tiles, features),
+            pooled,
+            bins.labels,
+            len(bins),
+            10 * len(features.column),
+            weights=bins.weights,
         )[0]
         options = replace(options, n_resamples=min(options.n_resamples, MOST_COLUMN_DRAWS))
         panel = Panel(
             [sample_view(ColumnView(features), sums, bins, lambda _: ("", None))],
-            partial(Any, bins),
-            bins.shuffles,
+            bins.arrange,
+            bins.group,
             options,
         )
         column, aspect = features.column[features.members], features.aspect[features.members]
@@ -78,7 +83,6 @@ def column_changes(
         weakest_first = np.argsort(panel.evidence(bins.group.given)[:, 0])
         aspects[column[weakest_first]] = aspect[weakest_first]
         effects = _effects(sums, bins, features, pooled.width)
-    sizes = np.array(sizes)
     shown = [
         evenly(size, max(_DESCRIBED_ROWS, _DESCRIBED_CELLS // pooled.width // len(sizes))) for size in sizes
     ]

@@ -38,7 +38,9 @@ def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options:
     >>> compare(table, "site", rng=0).verdict
     'differ'
     """
-    split = Levels.of(table, by, levels, MOST_SAMPLES, [options.get(what) for what in (*_ROW_LABELS, "weights")])
+    split = Levels.of(
+        table, by, levels, MOST_SAMPLES, [options.get(what) for what in (*_ROW_LABELS, "weights")]
+    )
     whole, members = split.whole, list(split.members.values())
     for what in _ROW_LABELS:
         if options.get(what) is not None and not column_names(options[what], [whole]):
@@ -63,4 +65,6 @@ def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options:
     origins = zip(question.pooled.origins, members, strict=True)
     pooled = replace(question.pooled, origins=tuple(replace(each, in_table=rows) for each, rows in origins))
     notes = (*split.notes, *result.notes)
-    return replace(result, question=replace(question, pooled=pooled), levels=tuple(split.members), notes=notes)
+    return replace(
+        result, question=replace(question, pooled=pooled), levels=tuple(split.members), notes=notes
+    )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -13,36 +14,33 @@ from meanmap.engine.features import FeatureMap, Nystrom
 from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.threads import using_workers
+from meanmap.errors import InputError
 from meanmap.inference.intervals import Interval, mmd_interval
-from meanmap.inference.question import Wording
+from meanmap.inference.question import Measurement, Question, Wording
+from meanmap.inference.route import CURVE_ROWS, Shrunk, feature_method, kernel_notes
 from meanmap.inference.two_sample.columns import ColumnChange, column_changes
+from meanmap.inference.two_sample.far import FarStretch
 from meanmap.inference.two_sample.inputs import Pooled
+from meanmap.inference.two_sample.measure import estimate, kernel_sums
+from meanmap.inference.two_sample.notes import group_notes
+from meanmap.inference.two_sample.views import encoder_views, ladder_view
+from meanmap.inference.where.compared import Compared
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import EXACT, Kernel, Points, Use, base_kernels
 from meanmap.kernels.custom import Precomputed, stored_points
 from meanmap.kernels.periodic import Circular
-from meanmap.options import Options
-from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rkhs.function import Function
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
-from meanmap.errors import InputError
-from meanmap.inference.question import Measurement, Question
-from meanmap.inference.route import CURVE_ROWS, Shrunk, feature_method, kernel_notes
-from meanmap.inference.two_sample.far import FarStretch
-from meanmap.inference.two_sample.measure import estimate, kernel_sums
-from meanmap.inference.two_sample.notes import group_notes
-from meanmap.inference.two_sample.views import feature_views, ladder_view
-from meanmap.inference.where.compared import Compared
 from meanmap.nulls.adaptive import Panel, View
 from meanmap.nulls.curves import Null
 from meanmap.nulls.two_sample import null_scale, two_sample_null
+from meanmap.options import Options
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rkhs.function import Function
 from meanmap.rows.binning import interval_units, make_partition
+from meanmap.rows.centring import centred_gram
 from meanmap.rows.partition import Partition
 from meanmap.rows.structure import Structure
-from meanmap.views.geometry import Spacing, scale_in_words
-from meanmap.rows.centring import centred_gram
+from meanmap.views.encoder import Encoder
+from meanmap.views.space import scale_in_words
 
 _WITNESS_LANDMARKS = 512
 _INTERVAL_ROWS, _STRATIFIED_ROWS = 32_768, 2048
@@ -56,6 +54,7 @@ class Comparison(Question):
     """Whether `kernel` is the automatic one, and the test looks through every view."""
     options: Options
     features: FeatureMap | None = None
+    encoder: Encoder | None = None
 
     wording = Wording("mmd", "MMD²", "differ", "differences")
 
@@ -80,17 +79,23 @@ class Comparison(Question):
     def measure(self) -> Measurement:
         rows, bins = self.pooled.rows, self.partition()
         kernel = self.kernel.adapt(rows)
-        searched = kernel if self.search and self.options.method == "permutation" else None
-        spacing = Spacing.of(searched, rows) if isinstance(searched, Automatic) else None
-        sums = kernel_sums(rows, kernel, spacing, bins, self.options)
+        encoder = None
+        if self.search and self.options.method == "permutation" and isinstance(kernel, Automatic):
+            encoder = Encoder.fit(rows, kernel=kernel, unseen=False)
+        sums = kernel_sums(rows, kernel, encoder and encoder.spacing, bins, self.options)
         form = bins.gram_statistic(sums.bins)
-        if isinstance(searched, Automatic) and spacing:
-            views = [ladder_view(sums.bins, bins, searched), *feature_views(rows, searched, spacing, bins)]
+        if encoder:
+            summed = encoder.sums(rows, bins.labels, len(bins), bins.weights)
+            views = [ladder_view(form, bins, encoder.kernel), *encoder_views(encoder, summed, bins)]
         else:
-            views = [View(form, np.ones(1), form.noise, lambda _: (scale_in_words(0), kernel), len(bins), form.work)]
+            views = [
+                View(
+                    form, np.ones(1), form.noise, lambda _: (scale_in_words(0), kernel), len(bins), form.work
+                )
+            ]
         statistic, effect = estimate(sums, rows, bins)
         return Measurement(
-            question=replace(self, kernel=kernel, features=sums.features),
+            question=replace(self, kernel=kernel, features=sums.features, encoder=encoder),
             kernel=kernel,
             statistic=statistic,
             effect=effect,
@@ -98,7 +103,12 @@ class Comparison(Question):
             arrange=bins.arrange,
             views=views,
             approximation=sums.features and feature_method(self.options),
-            notes=[*self.pooled.notes, *kernel_notes(self.kernel, rows), *sums.notes, *group_notes(self.pooled)],
+            notes=[
+                *self.pooled.notes,
+                *kernel_notes(self.kernel, rows),
+                *sums.notes,
+                *group_notes(self.pooled),
+            ],
             doubt=form.doubt,
             bound=self.far_stretch and (self.far_stretch.pvalue, self.far_stretch.words),
         )
@@ -125,6 +135,7 @@ class Comparison(Question):
             structure=self.structure,
             weights=self.structure.weights,
             kernel=self.kernel,
+            encoder=self.encoder,
             options=self.options,
             test_means=self._test_means,
         )
@@ -133,7 +144,9 @@ class Comparison(Question):
         sizes = np.bincount(self.pooled.owners[rows]).tolist()
         bins = make_partition(sizes, self.structure.take(rows), self.options.stream("means"))
         weighted = values if bins.weights is None else values * bins.weights[:, None]
-        form = bins.feature_statistic(np.stack([np.bincount(bins.labels, each) for each in weighted.T], axis=1))
+        form = bins.feature_statistic(
+            np.stack([np.bincount(bins.labels, each) for each in weighted.T], axis=1)
+        )
         ones = np.ones(values.shape[1])
         view: View[Any] = View(form, ones, 1e-9, lambda _: ("", None), len(bins), form.work)
         panel = Panel([view], bins.arrange, bins.group, self.options)
@@ -169,7 +182,9 @@ class Comparison(Question):
                 nystrom = Nystrom.of(kernel, table, max(self.options.rank or 0, _WITNESS_LANDMARKS))
                 bins = self.partition()
                 tiles = partial(nystrom.tiles, use=EXACT)
-                sums = feature_sums(tiles, table, bins.labels, len(bins), 2 * len(nystrom.landmarks), weights=bins.weights)[0]
+                sums = feature_sums(
+                    tiles, table, bins.labels, len(bins), 2 * len(nystrom.landmarks), weights=bins.weights
+                )[0]
                 gap = bins.centred(sums)[bins.owners == 0].sum(axis=0)
                 difference = Function(kernel, nystrom.landmarks, nystrom.mixing @ (gap @ nystrom.mixing))
             return difference / (difference.norm() or 1.0)
@@ -181,7 +196,9 @@ class Comparison(Question):
             len(self.pooled.rows) if self.features is None and structure.strata is None else most
         )
         if structure.weights is not None:
-            raise InputError("A weighted test has no confidence interval. The gate gives bounds with weights.")
+            raise InputError(
+                "A weighted test has no confidence interval. The gate gives bounds with weights."
+            )
         structure = structure.take(chosen)
         with using_workers(self.options.workers):
             points = self.points(chosen)
@@ -190,7 +207,13 @@ class Comparison(Question):
                     centred_gram(points, structure.strata, keep=self.pooled.owners[chosen])
                 )
             return mmd_interval(
-                points, sizes, interval_units(sizes, structure), statistic, effect, level, total=self.pooled.sizes
+                points,
+                sizes,
+                interval_units(sizes, structure),
+                statistic,
+                effect,
+                level,
+                total=self.pooled.sizes,
             )
 
     def subsample(self, most: int) -> tuple[Ints, tuple[int, ...]]:

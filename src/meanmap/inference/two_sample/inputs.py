@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,15 +14,13 @@ from meanmap.data.missing import complete_rows
 from meanmap.data.pooling import match_columns, pool, renamed_like
 from meanmap.data.roles import unfit_columns
 from meanmap.data.sample import FINEST, Name, Sample
+from meanmap.engine.weights import effective_size, mean_one, weights_of_samples
 from meanmap.errors import InputError, listing
+from meanmap.inference.where.compared import Origin
 from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.custom import Custom, Precomputed
 from meanmap.options import Options
-from meanmap.primitives.arrays import Ints, is_tensor
-from meanmap.primitives.labels import tally
-from meanmap.engine.weights import effective_size, mean_one, weights_of_samples
-from meanmap.inference.where.compared import Origin
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, Ints, is_tensor
 from meanmap.rows.decision import RowFacts, decide, left_out_columns
 from meanmap.rows.labels import column_names, given_labels
 from meanmap.rows.structure import Structure
@@ -71,7 +69,9 @@ def pooled_samples(
     weights: Any = None,
     columns: ColumnChoice = None,
     exclude: ColumnChoice = None,
+    roles: Mapping[Name, str] | None = None,
 ) -> Pooled:
+    """`roles` are those of the columns to leave out, if the caller has judged them."""
     if len(samples) > MOST_SAMPLES:
         raise InputError(f"There are {len(samples):,} samples, and a test takes at most {MOST_SAMPLES}.")
     model = next((sample for sample in samples if sample.named), samples[0])
@@ -87,8 +87,8 @@ def pooled_samples(
     said = {"groups": groups, "strata": strata, "time": time}
     labels = {what: _labels(choice, what, samples) for what, choice in said.items()}
     spent = [name for choice in said.values() for name in column_names(choice, samples)]
-    chosen, notes = chosen_columns(samples, kernel, columns, exclude, spent)
-    left_out = left_out_columns(samples, [*chosen[0].names, *spent])
+    chosen, notes = chosen_columns(samples, kernel, columns, exclude, spent, roles)
+    left_out = left_out_columns(samples, [*chosen[0].names, *spent], roles)
     used, dropped = _used_rows(chosen, kernel, options.nan_policy, masses)
     origins = tuple(map(_origin, whole, chosen, used))
     if any(rows is not None for rows in used):
@@ -115,7 +115,11 @@ def pooled_samples(
 
 
 def _origin(given: Sample, compared: Sample, used: Ints | None) -> Origin:
-    aside = [name for name in given.names if name not in set(compared.names)] if given.width > compared.width else []
+    aside = (
+        [name for name in given.names if name not in set(compared.names)]
+        if given.width > compared.width
+        else []
+    )
     return Origin(len(given), used, given.select(aside) if aside else None)
 
 
@@ -158,6 +162,7 @@ def chosen_columns(
     columns: ColumnChoice,
     exclude: ColumnChoice,
     spent: Sequence[Name] = (),
+    roles: Mapping[Name, str] | None = None,
 ) -> tuple[list[Sample], list[str]]:
     """The samples with the columns to compare, and notes on those that were left out unasked."""
     for name in listed(exclude):
@@ -171,7 +176,11 @@ def chosen_columns(
     fitted = (
         getattr(kernel, "scaling", None) is not None or hasattr(kernel, "parts") or hasattr(kernel, "columns")
     )
-    unfit = {} if columns is not None or picky or fitted else unfit_columns(samples)
+    unfit: Mapping[Name, str] = {}
+    if roles is not None:
+        unfit = {name: role for name, role in roles.items() if name in samples[0].names}
+    elif columns is None and not picky and not fitted:
+        unfit = unfit_columns(samples)
     if len(unfit) == samples[0].width:
         reasons = "".join(f" {name!r} is {reason}." for name, reason in list(unfit.items())[:6])
         raise InputError(f"No column is left to compare.{reasons} Name the columns to use with columns=.")

@@ -22,7 +22,7 @@ from meanmap.primitives.arrays import Floats
 from meanmap.primitives.distances import squared_norms
 from meanmap.rows.partition import Partition
 from meanmap.rows.swaps import Swapped
-from meanmap.views.geometry import Spacing, at_rung
+from meanmap.views.space import Spacing, at_rung
 
 _RANK, _SEARCH_RANK = 128, 256
 _DIAGONAL_ROWS = 8192
@@ -43,7 +43,10 @@ def kernel_sums(
     rungs = spacing.rung(len(rows), 0.5) + 1 if spacing else 1
     use = Use(contrast=True, ranking=True, squarings=rungs - 1)
     if full := full_points(
-        options.approximation, [rows], lambda own: [kernel.points(own[0], use)], lambda p: pass_work(p[0], rungs)
+        options.approximation,
+        [rows],
+        lambda own: [kernel.points(own[0], use)],
+        lambda p: pass_work(p[0], rungs),
     ):
         return KernelSums(bins.gram_sums(full[0], rungs))
     rank = options.rank or (_SEARCH_RANK if spacing else _RANK)
@@ -53,7 +56,9 @@ def kernel_sums(
         narrow, rng = at_rung(kernel, rung), options.stream("rung", rung)
         base = ladder[0]
         ladder.append(
-            replace(base, kernel=narrow) if isinstance(base, Nystrom) else feature_map(narrow, rows, "fourier", rank, rng)
+            replace(base, kernel=narrow)
+            if isinstance(base, Nystrom)
+            else feature_map(narrow, rows, "fourier", rank, rng)
         )
     return KernelSums(_ladder_sums(rows, ladder, bins), ladder[0], feature_notes(options, rank))
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.engine.threads import using_workers
 from meanmap.engine.pages import over_items
+from meanmap.engine.threads import using_workers
 from meanmap.inference.pipeline import run
 from meanmap.inference.results import TestResult
-from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.inference.two_sample.comparison import Comparison
+from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.options import MOST_RESAMPLES, Options
@@ -58,9 +58,7 @@ class Pairs(Mapping[tuple[Any, Any], Pair]):
         return repr(self.records)
 
 
-def every_pair(
-    pooled: Pooled, kernel: Kernel | None, options: Options, keys: Sequence[Any]
-) -> Pairs:
+def every_pair(pooled: Pooled, kernel: Kernel | None, options: Options, keys: Sequence[Any]) -> Pairs:
     """With no `kernel`, each pair has its own search. Its order and draws depend on its `keys` alone."""
     if len(set(keys)) < len(keys):
         keys = range(len(keys))

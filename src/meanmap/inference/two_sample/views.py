@@ -8,17 +8,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from meanmap.data.sample import Sample
-from meanmap.engine.sums import BinSums
 from meanmap.kernels.automatic import Automatic
 from meanmap.nulls.adaptive import View, shared_weight
 from meanmap.primitives.arrays import Floats
-from meanmap.rows.partition import Partition
+from meanmap.rows.partition import GramStatistic, Partition
 from meanmap.views.base import FeatureView, on_columns
 from meanmap.views.encoder import Encoder
 from meanmap.views.marginal import ColumnView
 from meanmap.views.ranks import CENTRE, SHAPE
-from meanmap.views.space import Spacing, at_rung, scale_in_words
+from meanmap.views.space import at_rung, scale_in_words
 
 SampleView: TypeAlias = View[Any]
 
@@ -27,13 +25,12 @@ _NOISE = 1e-7
 """Sums of squares of standardised features are near 1."""
 
 
-def ladder_view(sums: BinSums, bins: Partition, kernel: Automatic) -> SampleView:
+def ladder_view(statistic: GramStatistic, bins: Partition, kernel: Automatic) -> SampleView:
     """A difference of any kind, at some scale. A long ladder, as in few dimensions, is worth more.
 
     Its widest rungs then count less, as other views see what they see.
     """
-    rungs = len(sums.between)
-    statistic = bins.gram_statistic(sums)
+    rungs = len(statistic.noise)
     shares = np.minimum(np.arange(rungs) + 1, 5 if rungs > 6 else 1)
     return View(
         statistic,
@@ -43,11 +40,6 @@ def ladder_view(sums: BinSums, bins: Partition, kernel: Automatic) -> SampleView
         len(bins),
         statistic.work,
     )
-
-
-def feature_views(pooled: Sample, kernel: Automatic, spacing: Spacing, bins: Partition) -> list[SampleView]:
-    encoder = Encoder.fit(pooled, kernel=kernel, spacing=spacing, unseen=False)
-    return encoder_views(encoder, encoder.sums(pooled, bins.labels, len(bins)), bins)
 
 
 def encoder_views(encoder: Encoder, sums: Mapping[str, Floats], bins: Partition) -> list[SampleView]:
@@ -66,11 +58,14 @@ def sample_view(
 ) -> SampleView:
     statistic = bins.feature_statistic(sums)
 
-    def members(draws: Any) -> Floats:
-        squares = statistic(draws)
-        return view.combine(squares if statistic.unit == 1 else squares * np.float32(statistic.unit))
-
-    return View(members, view.weights, _NOISE, describe, view.width, statistic.work)
+    return View(
+        lambda draws: view.combine(statistic(draws)),
+        view.weights,
+        _NOISE,
+        describe,
+        view.width,
+        statistic.work,
+    )
 
 
 def _odd_sample_view(view: ColumnView, sums: Floats, bins: Partition, encoder: Encoder) -> SampleView:
