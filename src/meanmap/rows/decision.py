@@ -126,7 +126,7 @@ def _times(column: Sample) -> Floats:
 
 
 def _best_time(given: Floats | None, facts: RowFacts) -> tuple[Floats | None, list[Name]]:
-    """The given time, or else the fullest column of dates with its name, unless the rows already follow it."""
+    """The given time, or else the fullest column of dates and its name, if the rows do not follow it."""
     dates = [column for role, column in facts.left_out if role == DATE and not column.levels]
     if given is not None or not dates:
         return given, []

@@ -101,7 +101,7 @@ def centred_runs(features: Floats, starts: Flags) -> tuple[Floats, Ints, Ints]:
 
 
 def level_changes(features: Floats, starts: Flags) -> Flags:
-    """`starts`, and those of a handful of level changes, if they fit the features better than a drift does."""
+    """`starts`, and those of a handful of level changes, if these fit better than a drift does."""
     flat = centred_runs(features.reshape(len(features), -1), starts)[0]
     count, found, used = len(flat), starts.copy(), set()
     noise = np.mean(np.diff(flat, axis=0) ** 2, axis=0) / 2

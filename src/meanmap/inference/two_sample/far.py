@@ -1,6 +1,6 @@
 """A stretch of one series far outside the range of the others.
 
-Such a stretch looks like a long memory, and so swells the noise that it is judged against. But the chance that
+Such a stretch looks like a long memory, and so swells the noise that it is judged by. But the chance that
 a row leaves the others' range is at most about one over their effective size, whatever its own memory. By
 Markov's inequality, a share s of such rows then has a chance of at most 1/(s × that size). The bound is small
 only for a stretch of many memories, which chance gives in no column, so it is not adjusted for their number.

@@ -17,7 +17,7 @@ def group_notes(pooled: Pooled) -> list[str]:
         low, high = int(means.argmin()), int(means.argmax())
         notes.append(
             f"The groups differ in size: a group has {means[low]:.3g} rows in {pooled.labels[low]} and"
-            f" {means[high]:.3g} in {pooled.labels[high]}, on average. All rows count, and size is not tested."
+            f" {means[high]:.3g} in {pooled.labels[high]}, on average. All rows count. Size is not tested."
         )
     if (shared := straddling(units, pooled.owners)).all() and 2 ** len(shared) < _FEW_DRAWS:
         notes.append(
