@@ -8,7 +8,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.signal import lfilter
 
-from benchmarks.problems import DATA, table
+from benchmarks.problems import DATA
 
 
 def autoregressive(rng, n, d, rho):
@@ -76,7 +76,8 @@ def _periods(name, period):
         rows = pd.read_csv(DATA / "46002c2016.txt", sep=r"\s+", skiprows=[1])[["WDIR", "WSPD"]]
         rows = rows.assign(period=np.arange(len(rows)) // period)
     else:
-        rows = table(name).drop(columns=["instant", "dteday", "season", "yr", "mnth"], errors="ignore")
+        rows = pd.read_csv(DATA / f"{name}.csv", sep=";" if "wine" in name else ",")
+        rows = rows.drop(columns=["instant", "dteday", "season", "yr", "mnth"], errors="ignore")
         rows = rows.assign(period=np.arange(len(rows)) // period)
     return [part.drop(columns="period") for _, part in rows.groupby("period")]
 
@@ -108,7 +109,7 @@ def _users(rng, sizes, counts):
 
 
 def _importance(rng):
-    x, y = rng.normal(size=(600, 3)), rng.normal(size=(300, 3)) + [0.7, 0, 0]
+    x, y = rng.normal(size=(600, 3)), rng.normal(size=(300, 3)) + np.array([0.7, 0, 0])
     return [x, y], {"weights": [np.exp(0.7 * x[:, 0]), None]}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -53,6 +53,9 @@ class Partition(ABC):
     """The sample of each bin."""
     weights: Floats | None
     """How much each row counts in the sums."""
+
+    exact: ClassVar[bool] = False
+    """Whether the null holds for any feature, even one that rests on a few rows."""
 
     def __len__(self) -> int:
         return len(self.owners)

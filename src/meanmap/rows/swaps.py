@@ -22,6 +22,8 @@ class Swapped(Partition):
     families: Ints | None
     """If features are centred, as within strata: the bins that share a centre, and -1 for bins to ignore."""
 
+    exact = True
+
     @cached_property
     def group(self) -> Shuffles:
         return Shuffles(self.classes, self.owners)

@@ -21,6 +21,8 @@ from meanmap.rows.partition import Partition
 _MOST_TERMS, _LOWEST_TERMS = 48, 8
 _FEWEST_CORNER = 2.0
 """With a memory this long, a series holds about three independent stretches."""
+_USUAL_RANGE, _MOST_IMBALANCE = 4.0, 1e3
+"""A feature counts as at most this many typical ones in a sample's usual noise, which is never quite 0."""
 _HEAVIEST = 2.0
 """A bin of groups counts for at most this many typical ones, so that one huge group cannot rule a sample."""
 
@@ -145,8 +147,8 @@ class Rotated(Terms):
         )
         low = contrasts[1 : 1 + _LOWEST_TERMS].mean(axis=0)
         estimated = np.sum(contrasts[1:] * memory.gains**2, axis=0) / memory.freedom
-        lacking = _pooled_ratio(variances, sizes) * low / np.where(estimated > 0, estimated, np.inf)
-        lacking = np.minimum(lacking, _pooled_ratio(variances, sizes))
+        ratio = _pooled_ratio(variances, sizes)
+        lacking = ratio * np.minimum(low / np.where(estimated > 0, estimated, np.inf), 1)
         gains = np.vstack([np.ones(len(low)), memory.gains])
         doubt = _FEW_STRETCHES if memory.corners[0] < _FEWEST_CORNER else None
         return _Noise(gains, memory.freedom, np.maximum(lacking, 1) ** -0.5, doubt)
@@ -195,11 +197,22 @@ class Flipped(Terms):
 
 
 def _pooled_ratio(variances: Floats, sizes: Floats) -> Floats:
-    """The variance of the contrasts if the samples share their noise, over that if each has its own.
+    """The variance of the contrasts if each sample is as noisy as it usually is, over that which it shows.
 
-    A small sample that happens to lack the rare rows understates its noise, so the larger of the two is used.
-    `variances` are those of the samples' means, as (samples, features).
+    A sample of few independent rows may happen to lack the rare ones of a feature, and then understates its
+    noise. So the larger of the two is used. `variances` are those of the means, as (samples, features).
+    What is usual is judged both from the other features and from the samples' `sizes`.
     """
+    totals = variances.sum(axis=0)
+    if len(variances) == 1 or not totals.any():
+        return np.ones(len(totals))
+    most = _USUAL_RANGE * np.median(totals[totals > 0])
+    usual = variances @ (most / np.maximum(totals, most))
+    effective_sizes = 1 / np.maximum(usual, usual.max() / _MOST_IMBALANCE)
+    return np.asarray(np.maximum(_ratio_for(variances, effective_sizes), _ratio_for(variances, sizes)))
+
+
+def _ratio_for(variances: Floats, sizes: Floats) -> Floats:
     shares, per_row = sizes / sizes.sum(), variances * sizes[:, None]
     own = (1 - shares) @ per_row
     return np.asarray((len(sizes) - 1) * shares @ per_row / np.where(own > 0, own, np.inf))

@@ -80,7 +80,7 @@ def mmd_test(
     )
     (chosen,) = kernels_for(kernel, 1)
     with using_workers(workers), near(x, y, *more):
-        samples = labelled(as_samples([x, y, *more]), labels)
+        samples = labelled(as_samples([x, y, *more], labels=(groups, strata, time, weights)), labels)
         pooled = pooled_samples(
             samples,
             chosen,

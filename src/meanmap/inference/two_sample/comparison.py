@@ -39,9 +39,11 @@ from meanmap.rows.binning import interval_units, make_partition
 from meanmap.rows.centring import centred_gram
 from meanmap.rows.partition import Partition
 from meanmap.rows.structure import Structure
-from meanmap.views.encoder import Encoder
+from meanmap.views.encoder import DEFAULT_VIEWS, Encoder
 from meanmap.views.space import scale_in_words
 
+_BROAD_VIEWS = tuple(name for name in DEFAULT_VIEWS if name != "clusters")
+"""A cluster holds too few rows for its sums to show their own noise."""
 _WITNESS_LANDMARKS = 512
 _INTERVAL_ROWS, _STRATIFIED_ROWS = 32_768, 2048
 
@@ -81,7 +83,7 @@ class Comparison(Question):
         kernel = self.kernel.adapt(rows)
         encoder = None
         if self.search and self.options.method == "permutation" and isinstance(kernel, Automatic):
-            encoder = Encoder.fit(rows, kernel=kernel, unseen=False)
+            encoder = Encoder.fit(rows, DEFAULT_VIEWS if bins.exact else _BROAD_VIEWS, kernel, unseen=False)
         sums = kernel_sums(rows, kernel, encoder and encoder.spacing, bins, self.options)
         form = bins.gram_statistic(sums.bins)
         if encoder:

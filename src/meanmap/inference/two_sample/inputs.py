@@ -110,7 +110,7 @@ def pooled_samples(
         opaque=isinstance(kernel, Precomputed),
     )
     structure, decided = decide([rows], sizes, facts, options)
-    notes += [*dropped, *_weight_notes(chosen, masses), *decided]
+    notes += [*table.notes, *dropped, *_weight_notes(chosen, masses), *decided]
     return Pooled(table, rows, tuple(each.label for each in chosen), sizes, structure, tuple(notes), origins)
 
 
