@@ -8,35 +8,40 @@ import traceback
 
 from meanmap.errors import MeanmapError, spelling_options
 
-BAD_INPUT, FAULT, INTERRUPTED = 2, 70, 130
+BAD_INPUT, FAULT = 2, 70
+_SIGNALLED = 128
+"""Shells add the number of the signal that ended a program to this."""
 _GRACE = 0.6
 """Seconds that an interrupted run gets to remove its temporary files."""
 
 
 def main() -> None:
     """The `meanmap` command."""
-    interrupted = threading.Event()
+    stops = (signal.SIGINT, signal.SIGTERM)
+    received: list[int] = []
 
-    def interrupt(*_: object) -> None:
-        interrupted.set()
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
         # A compiler or a query may swallow the exception, and a thread may be deep in a tile.
-        threading.Timer(_GRACE, os._exit, [INTERRUPTED]).start()
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        threading.Timer(_GRACE, os._exit, [_SIGNALLED + number]).start()
+        for stop in stops:
+            signal.signal(stop, signal.SIG_IGN)
         raise KeyboardInterrupt
 
-    signal.signal(signal.SIGINT, interrupt)
-    sys.unraisablehook = lambda failure: None if interrupted.is_set() else sys.__unraisablehook__(failure)
+    for stop in stops:
+        signal.signal(stop, interrupt)
+    sys.unraisablehook = lambda failure: None if received else sys.__unraisablehook__(failure)
     try:
         run()
     except Exception:
-        if not interrupted.is_set():
+        if not received:
             traceback.print_exc()
         # Python's own status would be 1, which tells a pipeline that the gate failed.
         sys.exit(FAULT)
     finally:
-        if interrupted.is_set():
+        if received:
             print("Interrupted.", file=sys.stderr, flush=True)
-            os._exit(INTERRUPTED)
+            os._exit(_SIGNALLED + received[0])
 
 
 def run(arguments: list[str] | None = None) -> None:
@@ -46,12 +51,12 @@ def run(arguments: list[str] | None = None) -> None:
 
     try:
         with spelling_options(spell_option):
-            app(arguments, prog_name="meanmap")
+            # On Windows, Typer would take the ? of --missing ? for a pattern of file names.
+            app(arguments, prog_name="meanmap", windows_expand_args=False)
     except MeanmapError as error:
-        complain(str(error))
+        complain(error)
         sys.exit(BAD_INPUT)
     except MemoryError:
-        complain(
-            "There is not enough memory. Use fewer --columns, or --approximation nystrom with a low --rank."
-        )
+        advice = "Use fewer --columns, or --approximation nystrom with a low --rank."
+        complain(MeanmapError(f"There is not enough memory. {advice}"))
         sys.exit(BAD_INPUT)

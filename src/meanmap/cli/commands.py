@@ -3,7 +3,7 @@
 import typer
 
 from meanmap.cli import options as o
-from meanmap.cli.request import Request
+from meanmap.cli.request import CHOOSING, OUTPUT, READING, RUNNING, TESTING, Request, takes
 
 app = typer.Typer(
     help="Do these samples differ? Do these variables depend?",
@@ -13,149 +13,49 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+_TEST = ("rows", "groups", "strata", *TESTING, "scheduler", *RUNNING, *READING, *OUTPUT)
 
 
 @app.command()
-def demo(context: typer.Context, seed: o.Seed = 0, json: o.Json = False) -> None:
+@takes("seed", "json")
+def demo(*, request: Request) -> None:
     """Run both tests on generated data."""
     from meanmap.cli.demo import run_demo
 
-    run_demo(Request.of(context.params))
+    run_demo(request)
 
 
 @app.command()
-def compare(
-    context: typer.Context,
-    files: o.Files,
-    by: o.By = None,
-    levels: o.Levels = None,
-    columns: o.Columns = None,
-    exclude: o.Exclude = None,
-    categorical: o.Categorical = None,
-    angle: o.Angle = None,
-    sequence: o.Sequence = None,
-    missing: o.Missing = None,
-    kernel: o.Kernel = "auto",
-    bandwidth: o.Bandwidth = None,
-    method: o.Method = "permutation",
-    resamples: o.Resamples = 1999,
-    approximation: o.Approximation = "auto",
-    rank: o.Rank = None,
-    rows: o.Rows = "auto",
-    groups: o.Groups = None,
-    strata: o.Strata = None,
-    nan_policy: o.NanPolicy = "auto",
-    workers: o.Workers = -1,
-    scheduler: o.Scheduler = None,
-    seed: o.Seed = 0,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    decimal: o.Decimal = None,
-    header_line: o.HeaderLine = None,
-    sheet: o.Sheet = None,
-    date_format: o.DateFormat = None,
-    json: o.Json = False,
-    report: o.Report = None,
-) -> None:
+@takes("by", *CHOOSING, *_TEST)
+def compare(files: o.Files, levels: o.Levels = None, *, request: Request) -> None:
     """Do these files, or the sets of rows in one, differ? In which columns?"""
     from meanmap.cli import jobs
 
-    jobs.compare(files, levels or [], Request.of(context.params))
+    jobs.compare(files, levels or [], request)
 
 
 @app.command()
-def depend(
-    context: typer.Context,
-    file: o.File,
-    x: o.X,
-    y: o.Y,
-    z: o.Z = None,
-    given: o.Given = None,
-    categorical: o.Categorical = None,
-    angle: o.Angle = None,
-    sequence: o.Sequence = None,
-    missing: o.Missing = None,
-    kernel: o.Kernel = "auto",
-    bandwidth: o.Bandwidth = None,
-    method: o.Method = "permutation",
-    resamples: o.Resamples = 1999,
-    approximation: o.Approximation = "auto",
-    rank: o.Rank = None,
-    rows: o.Rows = "auto",
-    groups: o.Groups = None,
-    strata: o.Strata = None,
-    nan_policy: o.NanPolicy = "auto",
-    workers: o.Workers = -1,
-    scheduler: o.Scheduler = None,
-    seed: o.Seed = 0,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    decimal: o.Decimal = None,
-    header_line: o.HeaderLine = None,
-    sheet: o.Sheet = None,
-    date_format: o.DateFormat = None,
-    json: o.Json = False,
-    report: o.Report = None,
-) -> None:
+@takes(*_TEST)
+def depend(file: o.File, x: o.X, y: o.Y, z: o.Z = None, given: o.Given = None, *, request: Request) -> None:
     """Do these columns depend on those, in any way?"""
     from meanmap.cli import jobs
 
-    jobs.depend(file, [x, y, *([each] for each in z or [])], given or [], Request.of(context.params))
+    jobs.depend(file, [x, y, *([each] for each in z or [])], given or [], request)
 
 
 @app.command()
-def screen(
-    context: typer.Context,
-    file: o.File,
-    target: o.Target,
-    columns: o.Columns = None,
-    exclude: o.Exclude = None,
-    categorical: o.Categorical = None,
-    angle: o.Angle = None,
-    missing: o.Missing = None,
-    rows: o.Rows = "auto",
-    workers: o.Workers = -1,
-    seed: o.Seed = 0,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    decimal: o.Decimal = None,
-    header_line: o.HeaderLine = None,
-    sheet: o.Sheet = None,
-    date_format: o.DateFormat = None,
-    json: o.Json = False,
-    report: o.Report = None,
-) -> None:
+@takes(*CHOOSING, "rows", *RUNNING, *READING, *OUTPUT)
+def screen(file: o.File, target: o.Target, *, request: Request) -> None:
     """Which columns does the target depend on?"""
     from meanmap.cli import jobs
 
-    jobs.screen(file, target, Request.of(context.params))
+    jobs.screen(file, target, request)
 
 
 @app.command()
-def gate(
-    context: typer.Context,
-    reference: o.Reference,
-    new: o.New,
-    tolerance: o.Tolerance = 0.2,
-    columns: o.Columns = None,
-    exclude: o.Exclude = None,
-    categorical: o.Categorical = None,
-    angle: o.Angle = None,
-    missing: o.Missing = None,
-    rows: o.Rows = "auto",
-    groups: o.Groups = None,
-    workers: o.Workers = -1,
-    seed: o.Seed = 0,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    decimal: o.Decimal = None,
-    header_line: o.HeaderLine = None,
-    sheet: o.Sheet = None,
-    date_format: o.DateFormat = None,
-    json: o.Json = False,
-    report: o.Report = None,
-) -> None:
+@takes(*CHOOSING, "rows", "groups", *RUNNING, *READING, *OUTPUT)
+def gate(reference: o.Reference, new: o.New, tolerance: o.Tolerance = 0.2, *, request: Request) -> None:
     """Is the new table within a tolerance of the reference? The exit status says."""
     from meanmap.cli import jobs
 
-    raise typer.Exit(jobs.gate(reference, new, tolerance, Request.of(context.params)))
+    raise typer.Exit(jobs.gate(reference, new, tolerance, request))

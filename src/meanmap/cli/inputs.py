@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from meanmap.cli.output import check_report
@@ -27,7 +28,15 @@ class Inputs:
     by: Name | None
     groups: Name | None
     strata: Name | None
+    time: Name | None
+    weights: Name | None
     variables: list[list[Name]]
+
+    @property
+    def about_rows(self) -> dict[str, Name]:
+        """Those of `groups`, `strata`, `time` and `weights` that were given."""
+        named = {"groups": self.groups, "strata": self.strata, "time": self.time, "weights": self.weights}
+        return {option: name for option, name in named.items() if name is not None}
 
 
 def read_inputs(
@@ -35,18 +44,15 @@ def read_inputs(
 ) -> Inputs:
     """Read `variables`, the columns that label rows and, with `others`, the rest as the options say."""
     check_report(request.report, paths)
-    options = request.file_options()
+    labels = {name: getattr(request, name) for name in ("by", "groups", "strata", "time", "weights")}
+    wanted_too = [*filter(None, labels.values()), *request.columns, *chain(*variables)]
+    options = replace(request.file_options(), annotations=tuple(wanted_too))
     with open_files(paths, options) as (opened, notes):
-        by, groups, strata = (
-            None if text is None else one_column(text, option, opened)
-            for option, text in (
-                ("--by", request.by),
-                ("--groups", request.groups),
-                ("--strata", request.strata),
-            )
+        by, groups, strata, time, weights = (
+            None if text is None else one_column(text, f"--{name}", opened) for name, text in labels.items()
         )
         named = [find_columns(texts, opened) for texts in variables]
-        needed = {name for name in (by, groups, strata) if name is not None}.union(*named)
+        needed = {name for name in (by, groups, strata, time, weights) if name is not None}.union(*named)
         chosen, excluded = find_columns(request.columns, opened), set(find_columns(request.exclude, opened))
         if lone := [name for name in lone_indexes(opened) if name not in chosen and name not in excluded]:
             notes.append(f"Left out column {listing(lone)}: a saved index that not every file has.")
@@ -65,8 +71,8 @@ def read_inputs(
         _as_read([name for name in chosen if name not in excluded | needed], samples) if chosen else None
     )
     for sample in samples:
-        _check_dates(sample, {*(columns or ()), *(name for names in named for name in names)})
-    return Inputs(samples, notes, columns, by, groups, strata, named)
+        _check_dates(sample, {*(columns or ()), *chain(*named), time})
+    return Inputs(samples, notes, columns, by, groups, strata, time, weights, named)
 
 
 def one_column(text: str, option: str, opened: Sequence[Opened]) -> Name:
@@ -83,7 +89,7 @@ def _as_read(names: list[Name], samples: list[Sample]) -> list[Name]:
     return [part for name in names for part in ([name] if name in known else parts_of(name, read) or [name])]
 
 
-def _check_dates(sample: Sample, asked_for: set[Name]) -> None:
+def _check_dates(sample: Sample, asked_for: set[Name | None]) -> None:
     """Dates that could not be read are harmless while they are left out, but would pass for categories."""
     for j, levels in sample.levels.items():
         if sample.names[j] in asked_for and sample.kind(j) == "text" and looks_like_dates(levels[:100]):

@@ -1,7 +1,10 @@
 """What each subcommand does: read, call one public function, print."""
 
+import os
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from glob import glob
 from typing import Any
 
 import meanmap as mm
@@ -20,6 +23,7 @@ _GATE_STATUS = {"pass": 0, "fail": 1, "cannot tell": 3}
 
 
 def compare(files: Sequence[str], levels: Sequence[str], request: Request) -> None:
+    files = _expanded(files) if sys.platform == "win32" else files
     if request.by is None and len(files) == 1:
         raise InputError("Name a second file to compare with, or a column that splits this one with --by.")
     if request.by is not None and len(files) > 1:
@@ -30,14 +34,23 @@ def compare(files: Sequence[str], levels: Sequence[str], request: Request) -> No
     if inputs.by is not None and inputs.by in (inputs.groups, inputs.strata):
         raise InputError("--groups and --strata need another column than --by, or no row could change sides.")
     kernel, columns = _comparing_kernel(inputs, request)
-    options: dict[str, Any] = request.test_options() | {"groups": inputs.groups, "strata": inputs.strata}
+    options: dict[str, Any] = request.test_options() | inputs.about_rows
     with showing_progress(progress_bar), connected(request.scheduler):
         if inputs.by is None:
             result = mm.mmd_test(*inputs.samples, kernel=kernel, columns=columns, **options)
         else:
             table, chosen = with_levels(inputs.samples[0], inputs.by, levels)
             result = mm.compare(table, inputs.by, chosen, kernel=kernel, columns=columns, **options)
-        _show(result, inputs, request)
+        show_result(result, inputs, request)
+
+
+def _expanded(patterns: Sequence[str]) -> list[str]:
+    """The shells of Windows leave patterns such as *.csv to the program."""
+    return [
+        path
+        for each in patterns
+        for path in ([each] if os.path.exists(each) else sorted(glob(each)) or [each])
+    ]
 
 
 def _comparing_kernel(inputs: Inputs, request: Request) -> tuple[Kernel | None, list[Name] | None]:
@@ -46,7 +59,7 @@ def _comparing_kernel(inputs: Inputs, request: Request) -> tuple[Kernel | None, 
     if not own_kernels(request, table):
         return named_kernel(request), columns
     if columns is None:
-        labels = {inputs.by, inputs.groups, inputs.strata}
+        labels = {inputs.by, *inputs.about_rows.values()}
         unfit = {name: role for name, role in unfit_columns([table]).items() if name not in labels}
         inputs.notes.extend(f"Left out column {name!r}: {role}." for name, role in unfit.items())
         every = dict.fromkeys(name for sample in inputs.samples for name in sample.names)
@@ -64,16 +77,13 @@ def depend(file: str, variables: Sequence[Sequence[str]], given: Sequence[str], 
         raise InputError("--x, --y and --z each need at least one column.")
     samples = [_variable(table, names) for names in sets]
     kernels = tuple(kernel_for(request, sample) for sample in samples)
-    groups, strata = (
-        None if name is None else table.column(table.position(name))
-        for name in (inputs.groups, inputs.strata)
-    )
-    options: dict[str, Any] = request.test_options() | {"groups": groups, "strata": strata}
+    options = request.test_options()
+    options |= {option: table.column(table.position(name)) for option, name in inputs.about_rows.items()}
     if conditions:
         options["given"] = _variable(table, conditions)
     with showing_progress(progress_bar), connected(request.scheduler):
         result = mm.hsic_test(*samples, kernel=kernels if any(kernels) else None, **options)
-        _show(result, inputs, request)
+        show_result(result, inputs, request)
 
 
 def _variable(table: Sample, names: list[Name]) -> Sample:
@@ -88,7 +98,7 @@ def screen(file: str, target: str, request: Request) -> None:
     options: dict[str, Any] = request.run_options() | {"rows": request.rows}
     with showing_progress(progress_bar):
         result = mm.screen(inputs.samples[0], inputs.variables[0][0], columns=inputs.columns, **options)
-        _show(result, inputs, request)
+        show_result(result, inputs, request)
 
 
 def gate(reference: str, new: str, tolerance: float, request: Request) -> int:
@@ -97,10 +107,11 @@ def gate(reference: str, new: str, tolerance: float, request: Request) -> int:
     options: dict[str, Any] = request.run_options() | {"rows": request.rows, "groups": inputs.groups}
     with showing_progress(progress_bar):
         result = mm.gate(inputs.samples[0], inputs.samples[1], tolerance, columns=inputs.columns, **options)
-        _show(result, inputs, request)
+        show_result(result, inputs, request)
     return _GATE_STATUS[result.verdict]
 
 
-def _show(result: Any, inputs: Inputs, request: Request) -> None:
+def show_result(result: Any, inputs: Inputs, request: Request) -> None:
+    """With the notes on reading the files."""
     notes = (*inputs.notes, *map(in_command_terms, result.notes))
     show(replace(result, notes=notes), as_json=request.json, report=request.report)

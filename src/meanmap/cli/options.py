@@ -16,8 +16,8 @@ def _panel(title: str) -> Any:
     return option
 
 
-_question, _columns, _test, _file, _output = map(
-    _panel, ["Question", "Columns", "Test", "Reading files", "Output"]
+_question, _columns, _rows, _test, _file, _output = map(
+    _panel, ["Question", "Columns", "Rows", "Test", "Reading files", "Output"]
 )
 Names = list[str] | None
 
@@ -30,6 +30,9 @@ New = Annotated[str, typer.Argument(help="The table to check.", metavar="NEW")]
 
 By = Annotated[str | None, _question("--by", "Compare the rows of one file by this column.", "COLUMN")]
 Levels = Annotated[Names, _question("--levels", "Only these values of --by.", "A,B")]
+Control = Annotated[
+    str | None, _question("--control", "Hold each other value of --by against this.", "LEVEL")
+]
 X = Annotated[list[str], _question("--x", "The columns of one variable.", "COLS")]
 Y = Annotated[list[str], _question("--y", "The columns of the other.", "COLS")]
 Z = Annotated[
@@ -41,12 +44,16 @@ Tolerance = Annotated[
     float, _question("--tolerance", "The largest harmless change, in spreads of one column.")
 ]
 
-Columns = Annotated[Names, _columns("--columns", "Use exactly these, even a counter or a date.", "COLS")]
-Exclude = Annotated[Names, _columns("--exclude", "Leave these out.", "COLS")]
-Categorical = Annotated[Names, _columns("--categorical", "These hold labels, even if numbers.", "COLS")]
-Angle = Annotated[Names, _columns("--angle", "These hold degrees, so that 360 equals 0.", "COLS")]
-Sequence = Annotated[Names, _columns("--sequence", "These hold strings to compare by substrings.", "COLS")]
-Missing = Annotated[Names, _columns("--missing", "Codes for a missing value: -999, or speed=99.", "CODES")]
+Columns = Annotated[list[str], _columns("--columns", "Use exactly these, even a counter or a date.", "COLS")]
+Exclude = Annotated[list[str], _columns("--exclude", "Leave these out.", "COLS")]
+Categorical = Annotated[list[str], _columns("--categorical", "These hold labels, even if numbers.", "COLS")]
+Angle = Annotated[list[str], _columns("--angle", "These hold degrees, so that 360 equals 0.", "COLS")]
+Sequence = Annotated[
+    list[str], _columns("--sequence", "These hold strings to compare by substrings.", "COLS")
+]
+Missing = Annotated[
+    list[str], _columns("--missing", "Codes for a missing value: -999, or speed=99.", "CODES")
+]
 
 Kernel = Annotated[KernelName, _test("--kernel", "auto scales the columns. The others see them as given.")]
 Bandwidth = Annotated[float | None, _test("--bandwidth", "In the data's units. Alone, it means a Gaussian.")]
@@ -58,12 +65,15 @@ Approximation = Annotated[
 ]
 Rank = Annotated[int | None, _test("--rank", "The number of those features.")]
 Rows = Annotated[
-    Literal["auto", "independent", "series"], _test("--rows", "How the rows relate to each other.")
+    Literal["auto", "independent", "series"], _rows("--rows", "How the rows relate to each other.")
 ]
-Groups = Annotated[str | None, _test("--groups", "Rows with one value here move together.", "COLUMN")]
+Groups = Annotated[str | None, _rows("--groups", "Rows with one value here move together.", "COLUMN")]
 Strata = Annotated[
-    str | None, _test("--strata", "Rows move only among those with their value here.", "COLUMN")
+    str | None, _rows("--strata", "Rows move only among those with their value here.", "COLUMN")
 ]
+Time = Annotated[str | None, _rows("--time", "The order of the rows.", "COLUMN")]
+Weights = Annotated[str | None, _rows("--weights", "How much each row counts.", "COLUMN")]
+Alpha = Annotated[float, _test("--alpha", "The level of the verdict.")]
 NanPolicy = Annotated[Literal["auto", "raise", "omit"], _test("--nan-policy", "What a missing value does.")]
 Workers = Annotated[int, _test("--workers", "Threads. -1 is one for each core.")]
 Scheduler = Annotated[
@@ -79,6 +89,8 @@ HeaderLine = Annotated[
 ]
 Sheet = Annotated[str | None, _file("--sheet", "The sheet of a workbook.", "NAME")]
 DateFormat = Annotated[str | None, _file("--date-format", "Such as %d/%m/%Y.", "FORMAT")]
+Layer = Annotated[str | None, _file("--layer", "In place of X, a layer or obsm of an .h5ad file.", "NAME")]
 
+Labels = Annotated[list[str], _output("--labels", "What the output calls the samples.", "A,B")]
 Json = Annotated[bool, _output("--json", "Print the result as JSON.")]
 Report = Annotated[str | None, _output("--report", "Also write a page with plots.", "FILE.html")]

@@ -6,26 +6,17 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from meanmap.errors import InputError
+from meanmap.errors import CellError, InputError, MeanmapError
 from meanmap.report.presenters.base import check_plot_extra
 
-_FLAGS = {
-    "n_resamples": "--resamples",
-    "rng": "--seed",
-    "nan_policy": "--nan-policy",
-    **{
-        name: f"--{name}"
-        for name in ("approximation", "bandwidth", "by", "columns", "exclude", "given", "groups")
-    },
-    **{
-        name: f"--{name}"
-        for name in ("kernel", "levels", "method", "rank", "rows", "strata", "tolerance", "workers")
-    },
-}
+_SAME_NAMES = """alpha approximation bandwidth by columns control every exclude given groups if_unsure kernel
+    labels layer levels method nan_policy rank rows run_length strata time tolerance weights workers"""
+_FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAMES.split()}
+_FLAGS |= {"n_resamples": "--resamples", "rng": "--seed"}
 _PHRASES = {
     "kernel=None": "--kernel auto",
     "approximation=None": "--approximation none",
@@ -65,24 +56,38 @@ def spell_option(name: str, value: object) -> str | None:
     return _FLAGS[name] if value is ... else f"{_FLAGS[name]} {words}"
 
 
-def _write(text: str, stream: TextIO) -> None:
+def _write(text: str, stream: TextIO | None) -> None:
     """Plain text, never markup. What the terminal cannot show, or would obey, is spelled out."""
+    if stream is None:
+        return
     shown = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
-    print(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    try:
+        print(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except OSError:
+        # Python flushes the stream again as it exits, and would change the status if that failed.
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        raise
 
 
 def say(text: str) -> None:
-    _write(text, sys.stdout)
+    try:
+        _write(text, sys.stdout)
+    except BrokenPipeError:
+        pass  # The reader has seen enough. The exit status still gives the verdict.
+    except OSError as error:
+        raise InputError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
 def say_json(record: dict[str, Any]) -> None:
     say(json.dumps(record, indent=2, allow_nan=False))
 
 
-def complain(message: str) -> None:
-    counted = " Rows count from 0." if re.search(r"\brow \d", message) else ""
-    _write(f"Error: {in_command_terms(message)}{counted}", sys.stderr)
+def complain(error: MeanmapError) -> None:
+    counted = " Rows count from 0." if isinstance(error, CellError) else ""
+    with suppress(OSError):
+        _write(f"Error: {in_command_terms(str(error))}{counted}", sys.stderr)
 
 
 def show(result: Any, *, as_json: bool, report: str | None) -> None:
@@ -108,7 +113,7 @@ def check_report(report: str | None, inputs: Sequence[str]) -> None:
                 raise InputError(
                     f"--report {report} is an input file, and would be overwritten. Name another."
                 )
-    if Path(report).is_dir() or not Path(report).parent.is_dir():
+    if os.path.isdir(report) or not os.path.isdir(Path(report).parent):
         raise InputError(f"--report {report} must name a file in a folder that exists.")
     if Path(report).suffix.lower() not in (".html", ".htm"):
         # A forgotten name would otherwise turn the next file on the line into the report.

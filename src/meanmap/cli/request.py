@@ -1,59 +1,69 @@
-"""What a command was asked, and its translation for the library."""
+"""The options that several subcommands share, and their translation for the library."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Self
+import inspect
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, field, fields
+from functools import wraps
+from typing import TYPE_CHECKING, Any
 
-from meanmap.data.files.options import FileOptions
+from meanmap.cli import options as o
 from meanmap.errors import InputError
 
+if TYPE_CHECKING:
+    from meanmap.data.files.options import FileOptions
+
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+CHOOSING = ("columns", "exclude")
+_MARKS = ("categorical", "angle", "missing")
+READING = (*_MARKS, "encoding", "separator", "decimal", "header_line", "sheet", "date_format", "layer")
+ROWS = ("rows", "time", "groups", "strata")
+TESTING = ("sequence", "kernel", "bandwidth", "method", "resamples", "approximation", "rank", "nan_policy")
+RUNNING = ("workers", "seed")
+OUTPUT = ("json", "report")
 
 
 @dataclass(frozen=True)
 class Request:
-    """The options that several commands share. Lists of names are still as they were typed."""
+    """Lists of names are still as they were typed."""
 
-    columns: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    angle: Sequence[str] = ()
-    sequence: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    kernel: str = "auto"
-    bandwidth: float | None = None
-    method: str = "permutation"
-    resamples: int = 1999
-    approximation: str = "auto"
-    rank: int | None = None
-    rows: str = "auto"
-    by: str | None = None
-    groups: str | None = None
-    strata: str | None = None
-    nan_policy: str = "auto"
-    workers: int = -1
-    scheduler: str | None = None
-    seed: int = 0
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: Any = None
-    header_line: int | None = None
-    sheet: str | None = None
-    date_format: str | None = None
-    json: bool = False
-    report: str | None = None
+    by: o.By = None
+    columns: o.Columns = field(default_factory=list)
+    exclude: o.Exclude = field(default_factory=list)
+    categorical: o.Categorical = field(default_factory=list)
+    angle: o.Angle = field(default_factory=list)
+    sequence: o.Sequence = field(default_factory=list)
+    missing: o.Missing = field(default_factory=list)
+    rows: o.Rows = "auto"
+    time: o.Time = None
+    groups: o.Groups = None
+    strata: o.Strata = None
+    weights: o.Weights = None
+    alpha: o.Alpha = 0.05
+    kernel: o.Kernel = "auto"
+    bandwidth: o.Bandwidth = None
+    method: o.Method = "permutation"
+    resamples: o.Resamples = 1999
+    approximation: o.Approximation = "auto"
+    rank: o.Rank = None
+    nan_policy: o.NanPolicy = "auto"
+    workers: o.Workers = -1
+    scheduler: o.Scheduler = None
+    seed: o.Seed = 0
+    encoding: o.Encoding = None
+    separator: o.Separator = None
+    decimal: o.Decimal = None
+    header_line: o.HeaderLine = None
+    sheet: o.Sheet = None
+    date_format: o.DateFormat = None
+    layer: o.Layer = None
+    labels: o.Labels = field(default_factory=list)
+    json: o.Json = False
+    report: o.Report = None
 
-    @classmethod
-    def of(cls, parameters: Mapping[str, Any]) -> Self:
-        given = (each.name for each in fields(cls) if parameters.get(each.name) is not None)
-        return cls(**{name: parameters[name] for name in given})
+    def file_options(self) -> "FileOptions":
+        from meanmap.data.files.options import FileOptions
 
-    @property
-    def labels(self) -> list[str]:
-        """The columns that sort rows into sets."""
-        return [name for name in (self.by, self.groups, self.strata) if name is not None]
-
-    def file_options(self) -> FileOptions:
         separator = _SEPARATORS.get(self.separator or "", self.separator)
         if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
             raise InputError(f"--separator must be one character, tab or space, not {separator!r}.")
@@ -62,6 +72,7 @@ class Request:
             if self.decimal == ","
             else [code for each in self.missing for code in each.split(",")]
         )
+        sets = [name for name in (self.by, self.groups, self.strata) if name is not None]
         return FileOptions(
             self.encoding,
             separator,
@@ -70,9 +81,10 @@ class Request:
             self.sheet,
             self.date_format,
             missing=tuple(codes),
-            categorical=(*self.categorical, *self.labels),
+            categorical=(*self.categorical, *sets),
             angles=tuple(self.angle),
             sequences=tuple(self.sequence),
+            layer=self.layer,
         )
 
     def run_options(self) -> dict[str, Any]:
@@ -89,3 +101,33 @@ class Request:
             "rows": self.rows,
             "nan_policy": self.nan_policy,
         }
+
+
+def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a subcommand these options of `Request`. It receives them as one keyword, `request`.
+
+    Typer reads options from a signature alone, and has no other way to share them.
+    """
+    shared = [
+        inspect.Parameter(
+            each.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None if each.default is MISSING else each.default,
+            annotation=each.type,
+        )
+        for each in fields(Request)
+        if each.name in names
+    ]
+
+    def with_options(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def call(**values: Any) -> None:
+            given = {name: value for name in names if (value := values.pop(name)) is not None}
+            command(**values, request=Request(**given))
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != "request"]
+        call.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        call.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+        return call
+
+    return with_options

@@ -29,6 +29,9 @@ class FileOptions:
     categorical: tuple[str, ...] = ()
     angles: tuple[str, ...] = ()
     sequences: tuple[str, ...] = ()
+    layer: str | None = None
+    annotations: tuple[str, ...] = ()
+    """Further columns that are wanted, which an AnnData has in its `obs`."""
 
     def hints(
         self, label: str, names: Collection[Name], *, typed: bool = True, decimal: DecimalMark | None = None

@@ -78,7 +78,9 @@ def plan_query(source: Source, names: Sequence[Name], options: FileOptions) -> Q
 
 def _field(source: Source, j: int, hints: Hints) -> Field:
     stored = source.types[j]
-    text = Field(f"(c{j} ->> '$')" if stored == "JSON" else f"c{j}::VARCHAR", "text", hints)
+    if stored == "JSON":  # Its rows differ in type, so text was no choice.
+        return Field(f"(c{j} ->> '$')", "text", replace(hints, typed=False))
+    text = Field(f"c{j}::VARCHAR", "text", hints)
     if hints.mark in ("category", "sequence") or (not source.typed and VERSION_NAME.search(str(hints.name))):
         return text
     if j in source.casts:
