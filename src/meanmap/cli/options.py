@@ -16,7 +16,7 @@ def _panel(title: str) -> Any:
     return option
 
 
-_question, _columns, _rows, _test, _file, _output = map(
+question_option, _columns, _rows, _test, _file, _output = map(
     _panel, ["Question", "Columns", "Rows", "Test", "Reading files", "Output"]
 )
 Names = list[str] | None
@@ -28,20 +28,22 @@ Files = Annotated[
 Reference = Annotated[str, typer.Argument(help="The table to hold the new one against.", metavar="REFERENCE")]
 New = Annotated[str, typer.Argument(help="The table to check.", metavar="NEW")]
 
-By = Annotated[str | None, _question("--by", "Compare the rows of one file by this column.", "COLUMN")]
-Levels = Annotated[Names, _question("--levels", "Only these values of --by.", "A,B")]
+By = Annotated[str | None, question_option("--by", "Compare the rows of one file by this column.", "COLUMN")]
+Levels = Annotated[Names, question_option("--levels", "Only these values of --by.", "A,B")]
 Control = Annotated[
-    str | None, _question("--control", "Hold each other value of --by against this.", "LEVEL")
+    str | None, question_option("--control", "Hold each other value of --by against this.", "LEVEL")
 ]
-X = Annotated[list[str], _question("--x", "The columns of one variable.", "COLS")]
-Y = Annotated[list[str], _question("--y", "The columns of the other.", "COLS")]
+X = Annotated[list[str], question_option("--x", "The columns of one variable.", "COLS")]
+Y = Annotated[list[str], question_option("--y", "The columns of the other.", "COLS")]
 Z = Annotated[
-    Names, _question("--z", "A further variable, for joint independence. Repeat it for more.", "COLS")
+    Names, question_option("--z", "A further variable, for joint independence. Repeat it for more.", "COLS")
 ]
-Given = Annotated[Names, _question("--given", "Ask whether they depend once these are held fixed.", "COLS")]
-Target = Annotated[str, _question("--target", "The column to hold every other against.", "COLUMN")]
+Given = Annotated[
+    Names, question_option("--given", "Ask whether they depend once these are held fixed.", "COLS")
+]
+Target = Annotated[str, question_option("--target", "The column to hold every other against.", "COLUMN")]
 Tolerance = Annotated[
-    float, _question("--tolerance", "The largest harmless change, in spreads of one column.")
+    float, question_option("--tolerance", "The largest harmless change, in spreads of one column.")
 ]
 
 Columns = Annotated[list[str], _columns("--columns", "Use exactly these, even a counter or a date.", "COLS")]
