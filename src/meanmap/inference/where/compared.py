@@ -69,3 +69,32 @@ class Compared:
     @property
     def starts(self) -> Ints:
         return np.cumsum([0, *self.sizes])
+
+    def some_rows(self, most: int, purpose: str) -> Ints:
+        """Rising row numbers: all, or a random `most` or fewer, of which a small sample has its full share."""
+        if len(self.rows) <= most:
+            return np.arange(len(self.rows))
+        rng, quota = self.options.stream(purpose), max(most // len(self.sizes), 2)
+        chosen = [np.sort(rng.choice(size, min(size, quota), replace=False)) for size in self.sizes]
+        return np.concat([rows + start for rows, start in zip(chosen, self.starts, strict=False)])
+
+    def folds(self, count: int) -> Ints:
+        """A fold for each row. Each has a like part of every sample, and none splits a group or a stretch."""
+        if self.structure.kind == "series":
+            return np.concat([np.arange(size) * count // size for size in self.sizes])
+        rng, units = self.options.stream("folds"), self.structure.units
+        if units is None:
+            return np.concat([rng.permutation(size) % count for size in self.sizes])
+        owners = np.empty(units.max() + 1)
+        owners[units] = self.owners
+        return np.argsort(np.argsort(owners + rng.random(len(owners))))[units] % count
+
+    def balancing_weights(self) -> Floats | None:
+        """The rows' weights, changed so that the samples have the same mix of strata. None if all are 1."""
+        if (strata := self.structure.strata) is None:
+            return self.weights
+        weights = np.ones(len(strata)) if self.weights is None else self.weights
+        parts = np.unique_inverse(strata.astype(np.int64) * len(self.sizes) + self.owners).inverse_indices
+        # Overlap weights: a row counts as much as its stratum has rows of other samples.
+        weights = weights * (1 - np.bincount(parts, weights)[parts] / np.bincount(strata, weights)[strata])
+        return np.asarray(weights / (weights.mean() or 1.0))
