@@ -1,0 +1,130 @@
+"""Rows that several samples share, as when a test set leaks from its training set."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.data.summaries import evenly
+from meanmap.engine.pages import over_rows
+from meanmap.errors import InputTypeError
+from meanmap.inference.where.compared import Compared
+from meanmap.kernels.delta import comparable
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.copies import row_hashes
+
+_RARE = 1e-3
+"""An overlap that chance gives less often than this gets a note."""
+_COLLIDING = 1e-5
+"""So small a share of `Sample.repeats` may be keys that collide among millions of rows."""
+_ENOUGH_ROWS = 50
+"""Among fewer rows, even rounded values may all happen to differ."""
+_WORDS = 3
+"""Text with so many words is content. Shorter text that was left out is an identifier, which a copy may change."""
+_NAMED = 3
+
+
+def overlap(compared: Compared) -> tuple[float, ...]:
+    """For each sample, the share of its rows that are also in another."""
+    sets = _equal_rows(compared)
+    return _shares(_shared(sets, compared.owners)[sets], compared)
+
+
+def overlap_notes(compared: Compared) -> list[str]:
+    """A note if the samples share more rows than samples of one population would."""
+    rows = _comparable(compared.rows)
+    if rows.repeats <= _COLLIDING * len(rows):
+        return []
+    sets = _equal_rows(compared)
+    shared, sizes = _shared(sets, compared.owners), np.bincount(sets)
+    if not shared.any():
+        return []
+    by_chance = _log_chance(int(shared.sum()), sizes, np.array(compared.sizes) / len(sets)) > math.log(_RARE)
+    if by_chance and not _never_tie(rows, sets, compared.owners):
+        return []
+    shares = np.array(_shares(shared[sets], compared))
+    parts = [
+        f"{round(shares[i] * compared.sizes[i]):,} of the {compared.sizes[i]:,} rows of {compared.labels[i]}"
+        for i in np.argsort(-shares, kind="stable")[:_NAMED]
+        if shares[i]
+    ]
+    return [
+        f"The samples share more rows than chance explains: {' and '.join(parts)} are also in another."
+        " If they should be separate, as a test set or synthetic data should, rows have leaked or were copied."
+    ]
+
+
+def _comparable(rows: Sample) -> Sample:
+    with suppress(InputTypeError):  # objects that cannot be hashed are equal only to themselves
+        return comparable(rows)
+    return rows
+
+
+def _equal_rows(compared: Compared) -> Ints:
+    """A label for each row, which equal rows share."""
+    hashes = _hashes(_comparable(compared.rows))
+    for codes in _left_out_text(compared):
+        hashes = hashes * np.uint64(3) + row_hashes(codes[:, None])
+    return np.unique_inverse(hashes).inverse_indices
+
+
+def _hashes(rows: Sample) -> Ints:
+    return np.concat(list(over_rows(lambda page: row_hashes(page[0].host), [rows], rows.width)))
+
+
+def _left_out_text(compared: Compared) -> Iterator[Floats]:
+    """Codes for each column of free text, which may be all that tells two rows apart."""
+    asides = [origin.aside for origin in compared.origins if origin.aside is not None]
+    if len(asides) < len(compared.origins):
+        return
+    for name in asides[0].names:
+        if not all(name in aside.names and _is_prose(aside, aside.position(name)) for aside in asides):
+            continue
+        codes: dict[object, int] = {}
+        cells = [
+            aside.column(aside.position(name))[origin.given_rows(np.arange(size))]
+            for aside, origin, size in zip(asides, compared.origins, compared.sizes, strict=True)
+        ]
+        yield np.array([codes.setdefault(cell, len(codes)) for cell in np.concat(cells)], np.float64)
+
+
+def _is_prose(sample: Sample, j: int) -> bool:
+    if sample.kind(j) != "text" or not len(levels := sample.levels[j]):
+        return False
+    return bool(np.mean([len(str(text).split()) for text in levels[evenly(len(levels), 32)]]) >= _WORDS)
+
+
+def _shared(sets: Ints, owners: Ints) -> Ints:
+    """For each set of equal rows, whether it lies in more than one sample."""
+    some_owner = np.empty(sets.max() + 1, owners.dtype)
+    some_owner[sets] = owners
+    return np.bincount(sets, some_owner[sets] != owners) > 0
+
+
+def _shares(marked: Ints, compared: Compared) -> tuple[float, ...]:
+    return tuple((np.bincount(compared.owners, marked) / compared.sizes).tolist())
+
+
+def _log_chance(shared: int, sizes: Ints, shares: Floats) -> float:
+    """Chernoff's bound for so many `shared` sets, were the rows dealt at random to samples with these shares."""
+    size, count = np.unique_counts(sizes[sizes > 1])
+    chance = 1 - (shares ** size[:, None]).sum(axis=1)
+    tilts = np.geomspace(0.01, 30, 60)
+    return float((np.log1p(np.expm1(tilts)[:, None] * chance) @ count - tilts * shared).min())
+
+
+def _never_tie(rows: Sample, sets: Ints, owners: Ints) -> bool:
+    """Whether the shared rows are the only ones that agree even in half of the columns.
+
+    Then no coincidence explains them, however few they are.
+    """
+    distinct = int(sets.max()) + 1
+    if rows.width < 2 or distinct < _ENOUGH_ROWS:
+        return False
+    if len(np.unique(sets * (int(owners[-1]) + 1) + owners)) < len(sets):
+        return False
+    return all(len(np.unique(_hashes(rows.select(rows.names[half::2])))) == distinct for half in (0, 1))
