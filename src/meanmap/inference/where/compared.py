@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -53,8 +52,6 @@ class Compared:
     weights: Floats | None = None
     kernel: Kernel
     """The fitted base kernel."""
-    encoder: Any = None
-    """The features of the views, if the test searched."""
     options: Options
     test_means: Callable[[Ints, Floats], Floats]
     """From rising row numbers, and (those rows, k) values, to a p-value for each of the k columns.
