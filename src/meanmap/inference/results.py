@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from meanmap.data.sample import Name
-from meanmap.errors import InputError, check_choice, check_positive
+from meanmap.engine.threads import using_workers
+from meanmap.errors import InputError, check_choice, check_count, check_positive
 from meanmap.inference.intervals import Interval
 from meanmap.inference.question import Question, Wording
+from meanmap.inference.tabular import frame_of
+from meanmap.inference.where.overlap import overlap
+from meanmap.inference.where.scores import row_scores
+from meanmap.inference.where.segments import Segment, find_segments
 from meanmap.nulls.curves import Null
 from meanmap.nulls.permutation import Ranking
 from meanmap.options import ALPHA
 from meanmap.presentable import Presentable
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, Ints
 
 _FEW_SAMPLES, _PAIRED_SAMPLES, _PAIRED_ROWS = 6, 32, 1_000_000
 _PLAIN_FIELDS = (
@@ -40,7 +45,11 @@ _PLAIN_FIELDS = (
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TestResult(Presentable):
-    """The outcome of a test. Printing it gives the verdict in words."""
+    """The outcome of a test. Printing it gives the verdict in words.
+
+    It keeps the data, and computes its costly parts when they are first read. A pickle of it is for passing
+    between processes of one version of meanmap. To store a result, use `to_dict`.
+    """
 
     __test__ = False  # the name is not a request to pytest
 
@@ -124,8 +133,14 @@ class TestResult(Presentable):
 
     @cached_property
     def columns(self) -> Mapping[Name, Any]:
-        """A record for each column, with a p-value adjusted for all of them, strongest first."""
-        return self.question.columns()
+        """A record for each column, with a p-value adjusted for all of them, strongest first.
+
+        A column counts only if the test as a whole does: otherwise its p-value is at least the test's.
+        """
+        columns = self.question.columns()
+        if self.pvalue <= self.alpha:
+            return columns
+        return {name: replace(each, pvalue=max(each.pvalue, self.pvalue)) for name, each in columns.items()}
 
     @cached_property
     def pairs(self) -> Mapping[tuple[Any, Any], Any]:
@@ -133,6 +148,62 @@ class TestResult(Presentable):
         if self.pair_tests is None:
             raise InputError("Only a comparison of samples has pairs.")
         return self.pair_tests(self.levels or self.labels)
+
+    @cached_property
+    def scores(self) -> tuple[Floats, ...]:
+        """For each sample, a score for each of its rows: high where the other samples have few such rows.
+
+        No row's own label enters its score. The rows are in the order given, and a dropped one has NaN.
+        """
+        origins = self.question.compared().origins
+        return tuple(origin.spread(own) for origin, own in zip(origins, self._tested_scores, strict=True))
+
+    def examples(self, k: int = 10) -> tuple[Ints, ...]:
+        """For each sample, the positions of its `k` rows with the highest `scores`, the highest first.
+
+        They count from 0 in the data that was passed, so after `compare` they are rows of its table.
+
+        >>> import meanmap as mm
+        >>> x, y = np.random.default_rng(0).normal(size=(2, 200, 3))
+        >>> y[[7, 50, 120]] += 6
+        >>> sorted(mm.mmd_test(x, y, rng=0).examples(3)[1].tolist())
+        [7, 50, 120]
+        """
+        check_count("k", k, 1)
+        origins = self.question.compared().origins
+        return tuple(origin.positions(rows) for origin, rows in zip(origins, self._highest(k), strict=True))
+
+    def _highest(self, count: int) -> list[Ints]:
+        """Places among each sample's tested rows."""
+        return [np.argsort(-own, kind="stable")[:count] for own in self._tested_scores]
+
+    @cached_property
+    def _tested_scores(self) -> list[Floats]:
+        with using_workers(self.question.options.workers):
+            return row_scores(self.question.compared())
+
+    @cached_property
+    def segments(self) -> tuple[Segment, ...]:
+        """Up to three rules whose rows the samples share unevenly, strongest first.
+
+        Each has `rule` in words, each sample's `shares`, and a `pvalue` that allows for the search.
+        """
+        with using_workers(self.question.options.workers):
+            return find_segments(self.question.compared())
+
+    @cached_property
+    def overlap(self) -> tuple[float, ...]:
+        """For each sample, the share of its rows that another sample has too, identifiers apart."""
+        with using_workers(self.question.options.workers):
+            return overlap(self.question.compared())
+
+    def to_frame(self, of: Literal["columns", "pairs", "segments"] = "columns") -> Any:
+        """A pandas frame with a row for each of the `columns`, or `of` the `pairs` or `segments`."""
+        check_choice("of", of, ("columns", "pairs", "segments"))
+        if of == "segments":
+            records = [{"rule": s.rule, "shares": s.shares, "pvalue": s.pvalue} for s in self.segments]
+            return frame_of(records, self.labels, empty=("rule", "pvalue"))
+        return frame_of(getattr(self, of).values(), self.labels, empty=("name", "pvalue", "effect"))
 
     def confidence_interval(self, confidence_level: float = 0.95, *, of: str = "statistic") -> Interval:
         """For the population value of the statistic, or with `of="effect"` for that of the effect."""
@@ -143,8 +214,10 @@ class TestResult(Presentable):
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold."""
         summary = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        if self.pair_tests and len(self.labels) > 2:
-            summary["pairs"] = self._pairs_at_hand()
+        if self.pair_tests:
+            summary |= {"segments": self.segments, "overlap": self.overlap}
+            if len(self.labels) > 2:
+                summary["pairs"] = self._pairs_at_hand()
         summary["kernel"] = repr(self.kernel)
         summary["n_resamples"] = len(self.null.draws) if isinstance(self.null, Ranking) else None
         summary["enumerated"] = isinstance(self.null, Ranking) and self.null.enumerated
@@ -154,7 +227,11 @@ class TestResult(Presentable):
     def _pairs_at_hand(self) -> list[Any] | None:
         """The pairs of very many samples take minutes, so they wait until `pairs` is asked for."""
         quick = len(self.labels) <= max(_FEW_SAMPLES, min(_PAIRED_SAMPLES, _PAIRED_ROWS / sum(self.sizes)))
-        return list(self.pairs.values()) if quick or "pairs" in vars(self) else None
+        return list(self.pairs.values()) if quick or self._has("pairs") else None
+
+    def _has(self, part: str) -> bool:
+        """Whether a costly part was computed already."""
+        return part in vars(self)
 
     @property
     def _presenter_module(self) -> str:

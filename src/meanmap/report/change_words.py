@@ -72,6 +72,10 @@ def change_sentence(column: Any, labels: Sequence[str]) -> str:
     return f"The clearest change: {measure.sentence(labels)}."
 
 
+def share_sentence(subject: str, shares: Sequence[float], labels: Sequence[str]) -> str:
+    return _shares("", subject, shares).sentence(labels)
+
+
 def _measures(column: Any) -> list[Measure]:
     name = column_label(column.name)
     measures = []

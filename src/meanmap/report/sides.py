@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from meanmap.report.summary import TextTable
 from meanmap.report.words import cell_text, column_label, moment, shortened
 from meanmap.rkhs.function import Function
 
-_TYPICAL_ROWS, _TYPICAL_COLUMNS = 5, 16
+EXAMPLES = 8
+"""The rows of each side that a page shows."""
+_SHOWN_COLUMNS, _SHOWN_ASIDE, _CELL_LETTERS = 16, 8, 300
 
 
 @dataclass(frozen=True)
@@ -78,20 +80,42 @@ class Sides:
 
     def typical(self, scores: Floats, leading: Sequence[Name]) -> list[TextTable]:
         """The distinct rows with the highest score in the first sample, and the lowest in the rest."""
-        names = list(dict.fromkeys([*leading, *self.rows.names]))
-        shown, hidden = self.rows.select(names[:_TYPICAL_COLUMNS]), len(names) - _TYPICAL_COLUMNS
-        head, tables = tuple(shortened(column_label(name), 40) for name in shown.names), []
+        tables = []
         for label, own, sign in zip(self.pair, (self.owners == 0, self.owners > 0), (-1, 1), strict=True):
-            best = np.flatnonzero(own)[np.argsort(sign * scores[own], kind="stable")[: 40 * _TYPICAL_ROWS]]
-            cells = zip(*(_cells(shown.take(best), j) for j in range(shown.width)), strict=True)
-            rows = tuple(dict.fromkeys(cells))[:_TYPICAL_ROWS]
-            tables.append(
-                TextTable(label, head, rows, f"{hidden:,} more columns are not shown." * (hidden > 0))
-            )
+            best = np.flatnonzero(own)[np.argsort(sign * scores[own], kind="stable")[: 40 * EXAMPLES]]
+            table = row_table(label, self.rows.take(best), leading)
+            tables.append(replace(table, rows=tuple(dict.fromkeys(table.rows))[:EXAMPLES]))
         return tables
 
 
-def _cells(rows: Sample, j: int) -> list[str]:
+def row_table(
+    title: str,
+    rows: Sample,
+    leading: Sequence[Name],
+    positions: Ints | None = None,
+    aside: Sample | None = None,
+) -> TextTable:
+    """`rows` with their `leading` columns first, after their positions and the columns that were left `aside`."""
+    columns = [] if positions is None else [("row", [str(position) for position in positions])]
+    hidden = 0
+    for part, first, most in ((aside, (), _SHOWN_ASIDE), (rows, leading, _SHOWN_COLUMNS)):
+        if part is None:
+            continue
+        entries: dict[Name, list[int]] = {}
+        for j, name in enumerate(part.names):
+            entries.setdefault(part.vectors.get(j, name), []).append(j)
+        names = [name for name in dict.fromkeys([*first, *entries]) if name in entries]
+        columns += [(column_label(name), _cells(part.on_host(), entries[name])) for name in names[:most]]
+        hidden += len(names[most:])
+    head = tuple(shortened(name, 40) for name, _ in columns)
+    cells = tuple(zip(*(own for _, own in columns), strict=True))
+    return TextTable(title, head, cells, f"{hidden:,} more columns are not shown." if hidden else "")
+
+
+def _cells(rows: Sample, entries: list[int]) -> list[str]:
+    """Of one column, which has several `entries` if it holds vectors."""
+    j = entries[0]
     text = moment if rows.kind(j) == "date" else cell_text
+    form = f"[{{}}, … {len(entries):,} numbers]" if len(entries) > 1 else "{}"
     cells = zip(rows.column(j).tolist(), np.isnan(rows.host[:, j]), strict=True)
-    return ["(missing)" if gap else shortened(text(cell), 64) for cell, gap in cells]
+    return ["(missing)" if gap else form.format(shortened(text(cell), _CELL_LETTERS)) for cell, gap in cells]

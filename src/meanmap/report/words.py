@@ -70,7 +70,7 @@ def series(items: Sequence[str]) -> str:
 def shortened(text: object, most: int) -> str:
     """Printable, and at most `most` letters wide. The middle goes, since long names differ at an end."""
     shown = printable(text).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
-    width = sum(map(_width, shown))
+    width = text_width(shown)
     kept = max(int(most * len(shown) / max(width, 1)) - 1, 3)
     return shown if width <= most else f"{shown[: kept - kept // 3]}…{shown[-(kept // 3) :]}"
 
@@ -86,6 +86,11 @@ def shortened_apart(texts: Sequence[str], most: int) -> list[str]:
             for i in alike:
                 shown[i] = shortened(f"…{texts[i][shared:]}", most)
     return shown
+
+
+def text_width(text: str) -> float:
+    """In letters of average width."""
+    return sum(map(_width, text))
 
 
 def _width(letter: str) -> float:

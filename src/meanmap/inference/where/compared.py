@@ -31,8 +31,14 @@ class Origin:
         """From places among the sample's tested rows to places among those that it came with."""
         return tested if self.used is None else self.used[tested]
 
+    def spread(self, values: Floats) -> Floats:
+        """From a value for each tested row to one for each given row, with NaN for those that were dropped."""
+        spread = np.full(self.count, np.nan)
+        spread[self.given_rows(np.arange(len(values)))] = values
+        return spread
+
     def positions(self, tested: Ints) -> Ints:
-        """The same, in the table that the user holds."""
+        """From places among the tested rows to positions in the table that the user holds."""
         rows = self.given_rows(tested)
         return np.asarray(rows if self.in_table is None else self.in_table[rows], np.intp)
 

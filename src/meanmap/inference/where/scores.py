@@ -86,7 +86,9 @@ def _log_odds(compared: Compared, folds: Ints) -> Floats:
     return np.concat(list(over_rows(score, [table], work, cells, most=_PAGE_ROWS)))
 
 
-def _discriminants(sums: Floats, rows: Floats, squares: Floats, *, widths: list[int]) -> tuple[Floats, Floats]:
+def _discriminants(
+    sums: Floats, rows: Floats, squares: Floats, *, widths: list[int]
+) -> tuple[Floats, Floats]:
     """For each fold and sample, the linear rule that the other folds give for that sample against the rest.
 
     The arguments are (folds, samples, ...): the sums of features, of weights, and of squared weights.

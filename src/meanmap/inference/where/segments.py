@@ -122,7 +122,9 @@ def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-def _on_held_out_rows(compared: Compared, chosen: Ints, rows: Sample, weights: Floats | None) -> Iterator[Found]:
+def _on_held_out_rows(
+    compared: Compared, chosen: Ints, rows: Sample, weights: Floats | None
+) -> Iterator[Found]:
     halves, owners = compared.folds(2)[chosen], compared.owners[chosen]
     if len(np.unique(2 * owners + halves)) < 2 * len(compared.sizes):
         return

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from meanmap.report.words import shortened, shortened_apart
+from meanmap.report.words import shortened, shortened_apart, text_width
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -64,9 +64,9 @@ def prepare(axes: Axes, title: str) -> None:
 
 def _wrapped(text: str, width: int) -> str:
     """In lines of about equal length, since a name often has no blank to break at."""
-    lines = math.ceil(len(text) / width) or 1
-    at_blanks = textwrap.wrap(text, width)
-    if len(at_blanks) <= lines and max(map(len, text.split()), default=0) <= width:
+    lines = math.ceil(text_width(text) / width) or 1
+    at_blanks = textwrap.wrap(text, width, break_long_words=False)
+    if len(at_blanks) <= lines and max(map(text_width, at_blanks), default=0) <= width:
         return "\n".join(at_blanks)
     length = math.ceil(len(text) / lines)
     return "\n".join(text[start : start + length] for start in range(0, len(text), length))
@@ -74,7 +74,7 @@ def _wrapped(text: str, width: int) -> str:
 
 def name_axis(axis: Any, label: str) -> None:
     width = 56 if axis.axis_name == "x" else 36
-    axis.set_label_text(_wrapped(shortened(label, 2 * width - 12), width), **literal())
+    axis.set_label_text(_wrapped(shortened(label, 2 * width - 14), width), **literal())
 
 
 def name_places(axis: Any, labels: Sequence[str], places: Any = None) -> None:

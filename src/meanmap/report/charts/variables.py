@@ -100,10 +100,11 @@ def _usual_ends(values: Floats) -> tuple[float, float]:
 
 
 def drawable(sample: Sample, kernel: Kernel | None = None) -> list[int]:
-    """The columns that an axis can show, unlike sequences, graphs and row numbers."""
+    """The columns that an axis can show, unlike sequences, graphs and row numbers. One entry of a vector says nothing."""
     parts = base_kernels(kernel, sample) if kernel else ()
     opaque = {name for part, read in parts if isinstance(part, Counting | Precomputed) for name in read.names}
-    return [j for j, name in enumerate(sample.names) if name not in opaque and sample.kind(j) != "object"]
+    plain = (j for j in range(sample.width) if sample.kind(j) != "object" and j not in sample.vectors)
+    return [j for j in plain if sample.names[j] not in opaque]
 
 
 def variable_of(

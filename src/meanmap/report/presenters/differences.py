@@ -1,31 +1,34 @@
-"""A two-sample test's charts and typical rows."""
+"""The result of a comparison of samples."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from meanmap.inference.two_sample.comparison import Comparison
+from meanmap.errors import option
+from meanmap.inference.where.compared import Compared
+from meanmap.inference.where.segments import Segment, find_segments, searched_columns
+from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.custom import Precomputed
-from meanmap.primitives.arrays import Floats, Ints
-from meanmap.report.change_words import change_cell, change_sentence
-from meanmap.report.charts import Chart, Distributions, Variable
-from meanmap.report.charts.variables import drawable, rows_at
-from meanmap.report.functions import part_charts
+from meanmap.nulls.permutation import Ranking
+from meanmap.report.change_words import change_cell, change_sentence, share_sentence
+from meanmap.report.charts import Chart
 from meanmap.report.presenters.test import LISTED, NAMED, TestPresenter, evidence_cells
-from meanmap.report.sides import Sides
-from meanmap.report.summary import TextTable, aligned
-from meanmap.report.words import EFFECT_SCALE, series
-from meanmap.rkhs.function import Function
+from meanmap.report.sides import EXAMPLES, row_table
+from meanmap.report.summary import Summary, TextTable, aligned
+from meanmap.report.witness import witness_charts
+from meanmap.report.words import EFFECT_SCALE, number, percent, series, shortened
 
-if TYPE_CHECKING:
-    from meanmap.data.sample import Name, Sample
-    from meanmap.inference.results import TestResult
-
-_SHOWN_ROWS = 6000
-_GRID = 60
+_PRINTED_WIDTH = 64
+"""In a wider table, columns under a named kernel and segments cost more than the test did."""
+_PRINTED_PAIRS = 3
+_EXAMPLE_SAMPLES = 6
+_TOO_CLOSE = 1e-3
+"""The share of draws that may be closer than the samples, for a note."""
 
 
 class Presenter(TestPresenter):
@@ -33,35 +36,85 @@ class Presenter(TestPresenter):
     pattern = "a difference"
     scale = EFFECT_SCALE
 
+    @cached_property
+    def compared(self) -> Compared:
+        return self.result.question.compared()
+
     def claim(self) -> str:
         labels = self.result.labels
         return f"{series(labels) if len(labels) <= NAMED else f'the {len(labels)} samples'} differ"
 
     def plain_lines(self, *, whole: bool) -> list[str]:
-        if not self.found:
-            return []
-        columns = self.shown_columns(whole=whole)
-        if clear := self.clear(columns) or columns[: len(columns) == 1]:
-            return [change_sentence(clear[0], self.result.labels)]
-        return ["No single column changed clearly: the change is joint, or spread thinly over many."] * bool(
-            columns
-        )
+        lines, labels, columns = [], self.result.labels, self.shown_columns(whole=whole)
+        if self.found and (clear := columns if len(columns) == 1 else self.clear(columns)):
+            lines.append(change_sentence(clear[0], labels))
+        elif self.found and columns:
+            lines.append("No single column changed clearly: the change is joint, or spread thinly over many.")
+        elif self.result.verdict == "no evidence":
+            lines.append(
+                "That does not make them the same: a difference may be too small to show in these rows."
+            )
+        # A rule on one column says no more than that column's own line, if it has one.
+        if (segment := self._first_segment(whole=whole)) and (len(segment.columns) > 1 or not self.found):
+            where = share_sentence(f"the share of rows with {segment.rule}", segment.shares, labels)
+            opening = (
+                "Where:" if self.found else "Yet one segment stands out, which a test of all rows can miss:"
+            )
+            lines.append(f"{opening} {where} (p = {number(segment.pvalue, 2)}).")
+        return lines
+
+    @property
+    def _searched(self) -> bool:
+        """Whether the test looked through all views, beside which columns and a segment cost little."""
+        return isinstance(self.result.kernel, Automatic) and self.result.method == "permutation"
+
+    def shown_columns(self, *, whole: bool) -> Sequence[Any]:
+        cheap = self._searched or self.compared.rows.width <= _PRINTED_WIDTH or self.result._has("columns")
+        return super().shown_columns(whole=whole) if whole or cheap else []
+
+    def _first_segment(self, *, whole: bool) -> Segment | None:
+        if whole or self.result._has("segments"):
+            return next(iter(self.result.segments), None)
+        narrow = 1 < len(searched_columns(self.compared)) <= _PRINTED_WIDTH
+        if self._searched and narrow and len(self.result.labels) <= NAMED:
+            return next(iter(find_segments(self.compared, most=1)), None)
+        return None
 
     def describe(self, column: Any) -> str:
         return change_cell(column, clear=column.pvalue <= self.result.alpha)
 
+    def notes(self) -> list[str]:
+        result, notes = self.result, super().notes()
+        if result.pvalue > 1 - _TOO_CLOSE and isinstance(null := result.null, Ranking):
+            as_close = np.count_nonzero(null.draws <= null.score + null.tolerance)
+            if (1 + as_close) / (1 + len(null.draws)) <= _TOO_CLOSE:
+                closer = "The samples are more alike than random samples of one population would be."
+                return [
+                    *notes,
+                    f"{closer} One may be a copy of another, perhaps with noise, or matched to it.",
+                ]
+        if result.statistic < 0:
+            notes.append("MMD² is negative because its estimate is unbiased, and the true value is near 0.")
+        return notes
+
+    def _pairs(self, *, whole: bool) -> list[Any] | None:
+        """Each pair costs about as much as the test did."""
+        if len(self.result.labels) == 2 or not (self.found or self.result._has("pairs")):
+            return []
+        cheap = len(self.result.labels) <= _PRINTED_PAIRS or self.result._has("pairs")
+        return self.result._pairs_at_hand() if whole or cheap else None
+
     def body(self, *, whole: bool) -> list[str]:
         lines = super().body(whole=whole)
-        if not self.found or len(self.result.labels) < 3:
-            return lines
-        if (pairs := self.result._pairs_at_hand()) is None:
-            return [
-                *lines,
-                "There are too many pairs to test unasked. Choose some samples with levels=, or see .pairs.",
-            ]
+        if self.found and not whole and not self.shown_columns(whole=False) and self.compared.rows.width > 1:
+            lines.append("To see which columns changed, read .columns or print .explain().")
+        if (pairs := self._pairs(whole=whole)) is None:
+            remedy = f"choose fewer samples with {option('levels')}" if whole else "print .explain()"
+            return [*lines, f"To see which pairs differ, read .pairs or {remedy}."]
         if not (clear := self.clear(pairs)):
-            return [*lines, "No single pair differs clearly."]
-        lines.append(f"Pairs that differ ({len(clear)} of {len(pairs)}):")
+            return [*lines, "No single pair differs clearly."] if pairs and self.found else lines
+        why = "" if self.found else ", though they are lost in the test of all samples"
+        lines.append(f"Pairs that differ ({len(clear)} of {len(pairs)}){why}:")
         lines += aligned(
             [(series(pair.labels), *evidence_cells(pair)) for pair in clear[:LISTED]], len(clear)
         )
@@ -69,82 +122,43 @@ class Presenter(TestPresenter):
             lines.append(f"No evidence for: {'; '.join(series(pair.labels) for pair in others)}.")
         return lines
 
+    def summary(self, *, whole: bool) -> Summary:
+        more = []
+        if whole and (segments := self.result.segments):
+            more.append(self._segment_table(segments))
+        if pairs := self._pairs(whole=whole):
+            rows = tuple(
+                (series(pair.labels), number(pair.pvalue, 2), number(pair.effect, 2)) for pair in pairs
+            )
+            caption = "Each pair is tested on its own, and its p-value is adjusted for all pairs."
+            more.append(
+                TextTable("Pairs", ("Samples", "Adjusted p", "Effect"), rows, caption, self.tones(pairs))
+            )
+        return replace(super().summary(whole=whole), more=tuple(more))
+
+    def _segment_table(self, segments: Sequence[Segment]) -> TextTable:
+        head = ("Rows with", *(shortened(label, 30) for label in self.result.labels), "Adjusted p")
+        rows = tuple((each.rule, *map(percent, each.shares), number(each.pvalue, 2)) for each in segments)
+        caption = "The share of each sample's rows that meet a rule. Its p-value allows for the search."
+        return TextTable("Segments", head, rows, caption, self.tones(segments))
+
     def charts(self, columns: int) -> list[Chart]:
-        first, own = difference_charts(self.result, columns)
-        return [*first, *self.column_ranking(), *own, self.null_chart()]
+        overall, own = witness_charts(self.result, self.compared, columns)
+        return [*overall, *self.column_ranking(), *own, self.null_chart()]
 
     def typical_rows(self) -> list[TextTable]:
-        return typical_rows(self.result)
-
-
-def difference_charts(result: TestResult, columns: int) -> tuple[list[Chart], list[Chart]]:
-    study = cast(Comparison, result.question)
-    sides, chosen = _sides(result, study)
-    witness = result.witness
-    read = witness.kernel.reads(sides.rows)
-    axes = {sides.rows.names[j] for j in drawable(sides.rows, result.kernel)}
-    numeric = not read.levels and set(read.names) <= axes
-    reading = f"The witness is high where {sides.pair[0]} has more rows, and low where it has fewer."
-    if read.width == 1 and read.names[0] in axes:
-        seen, first = read.names, _on_line(sides, witness, read, reading)
-    elif read.width == 2 and numeric:
-        seen, first = (), _on_plane(sides, witness, read)
-    else:
-        scores = Variable("the witness at each row", _scores(witness, study, sides, chosen))
-        title = "How far the witness tells the samples apart"
-        seen, first = (), Distributions(title, scores, sides.sets, caption=reading + sides.source)
-    parts = part_charts(result.kernel, sides.rows, sides.contrast, sides.pair, "difference in mean use")
-    leading = [name for name in result.columns if name in axes and name not in seen]
-    found = sum(result.columns[name].pvalue <= result.alpha for name in leading)
-    own = [sides.distributions(name) for name in leading[: min(columns, max(found, 2))]]
-    return [first, *parts], list(own)
-
-
-def _sides(result: TestResult, study: Comparison) -> tuple[Sides, Ints]:
-    pooled, (chosen, _) = study.pooled, study.subsample(_SHOWN_ROWS)
-    rows = pooled.table.take(chosen).on_host()
-    return Sides(rows, pooled.owners[chosen], result.labels, sum(result.sizes), result.kernel), chosen
-
-
-def _on_line(sides: Sides, witness: Function, read: Sample, reading: str) -> Chart:
-    chart = sides.distributions(read.names[0])
-    if chart.variable.levels is not None:
-        return chart
-    places = chart.variable.grid(241)
-    return replace(
-        chart,
-        title=f"{chart.title}, with the witness",
-        witness=(places, witness(rows_at(read, places))),
-        caption=reading + " The dotted line is its 0." + sides.source,
-    )
-
-
-def _on_plane(sides: Sides, witness: Function, read: Sample) -> Chart:
-    chart = sides.plane(*read.names)
-    across, up = chart.x.grid(_GRID), chart.y.grid(_GRID)
-    heights = witness(rows_at(read, np.repeat(across, _GRID), np.tile(up, _GRID))).reshape(_GRID, _GRID)
-    return replace(
-        chart,
-        title="Both samples, on the witness",
-        witness=(across, up, heights),
-        caption=f"The ground is blue where {sides.pair[0]} has more rows, and orange where it has fewer."
-        + sides.source,
-    )
-
-
-def _scores(witness: Function, study: Comparison, sides: Sides, chosen: Ints) -> Floats:
-    if study.features is not None:
-        return np.asarray(witness(sides.rows))
-    return sides.held_out(witness, witness.weights[chosen])
-
-
-def typical_rows(result: TestResult) -> list[TextTable]:
-    study = result.question
-    if not isinstance(study, Comparison):
-        return []
-    if result.verdict != "differ" or isinstance(result.kernel, Precomputed):
-        return []
-    sides, chosen = _sides(result, study)
-    read = result.witness.kernel.reads(sides.rows).names
-    leading: list[Name] = [*(read if len(read) <= 2 else ()), *result.columns]
-    return sides.typical(_scores(result.witness, study, sides, chosen), leading)
+        result, compared = self.result, self.compared
+        if not (self.found or result.segments):
+            return []
+        leading = [name for segment in result.segments[:1] for name in segment.columns] + [*result.columns]
+        # Under a precomputed kernel, the rows hold only their numbers.
+        shown = compared.rows.select([]) if isinstance(result.kernel, Precomputed) else compared.rows
+        highest = result._highest(EXAMPLES)
+        strangest = sorted(range(len(highest)), key=lambda i: -result._tested_scores[i][highest[i]].mean())
+        tables = []
+        for i in sorted(strangest[:_EXAMPLE_SAMPLES]):
+            origin, rows = compared.origins[i], highest[i]
+            aside = None if origin.aside is None else origin.aside.take(origin.given_rows(rows))
+            own = shown.take(rows + compared.starts[i])
+            tables.append(row_table(result.labels[i], own, leading, origin.positions(rows), aside))
+        return tables
