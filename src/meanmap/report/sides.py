@@ -95,7 +95,7 @@ def row_table(
     positions: Ints | None = None,
     aside: Sample | None = None,
 ) -> TextTable:
-    """`rows` with their `leading` columns first, after their positions and the columns that were left `aside`."""
+    """`rows` with their `leading` columns first, after their positions and the columns set `aside`."""
     columns = [] if positions is None else [("row", [str(position) for position in positions])]
     hidden = 0
     for part, first, most in ((aside, (), _SHOWN_ASIDE), (rows, leading, _SHOWN_COLUMNS)):

@@ -32,7 +32,7 @@ class Origin:
         return tested if self.used is None else self.used[tested]
 
     def spread(self, values: Floats) -> Floats:
-        """From a value for each tested row to one for each given row, with NaN for those that were dropped."""
+        """From a value for each tested row to one for each given row, with NaN for a dropped one."""
         spread = np.full(self.count, np.nan)
         spread[self.given_rows(np.arange(len(values)))] = values
         return spread
@@ -74,7 +74,7 @@ class Compared:
         return np.cumsum([0, *self.sizes])
 
     def some_rows(self, most: int, purpose: str) -> Ints:
-        """Rising row numbers: all, or a random `most` or fewer, of which a small sample has its full share."""
+        """Rising row numbers: all, or at most `most` at random, with an equal quota for each smple."""
         if len(self.rows) <= most:
             return np.arange(len(self.rows))
         rng, quota = self.options.stream(purpose), max(most // len(self.sizes), 2)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from meanmap.data.sample import Name, Sample
+from meanmap.data.ties import merge_ties
 from meanmap.primitives.arrays import Floats, Ints
 
 Operator: TypeAlias = Literal["<=", ">", "=", "is missing", "is present"]
@@ -78,6 +80,7 @@ class Conditions:
 
     @classmethod
     def of(cls, rows: Sample) -> Conditions:
+        rows = replace(rows, values=merge_ties(rows.host))
         cuts = [_cut(np.ascontiguousarray(rows.host[:, j]), j in rows.levels) for j in range(rows.width)]
         firsts = np.cumsum([0, *(len(tops) for _, tops, _ in cuts)])
         runs = np.concat([own for _, _, own in cuts], axis=1)
@@ -94,6 +97,18 @@ class Conditions:
             runs[2].astype(bool),
             np.log(counts[column] * np.count_nonzero(counts)),
         )
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Where each column's conditions start, if it has any, and where the last end."""
+        return np.flatnonzero(np.diff(self.column, prepend=-1, append=-1))
+
+    @cached_property
+    def categories(self) -> Ints:
+        """The conditions that name a level, or one value of a column in which all values recur."""
+        recurring = np.bincount(self.column, self.alone, self.rows.width) >= np.diff(self.firsts) - 1
+        recurring[list(self.rows.levels)] = True
+        return np.flatnonzero(self.alone & recurring[self.column])
 
     def counts(self, rows: Ints, weights: Floats | None) -> Floats:
         """How many of `rows` meet each condition."""

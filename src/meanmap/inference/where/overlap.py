@@ -24,7 +24,7 @@ _COLLIDING = 1e-5
 _ENOUGH_ROWS = 50
 """Among fewer rows, even rounded values may all happen to differ."""
 _WORDS = 3
-"""Text with so many words is content. Shorter text that was left out is an identifier, which a copy may change."""
+"""Text with so many words is content. Shorter text may be an identifier, which a copy may change."""
 _NAMED = 3
 
 
@@ -54,7 +54,7 @@ def overlap_notes(compared: Compared) -> list[str]:
     ]
     return [
         f"The samples share more rows than chance explains: {' and '.join(parts)} are also in another."
-        " If they should be separate, as a test set or synthetic data should, rows have leaked or were copied."
+        " If they should be separate, as a test set or synthetic data should, rows were leaked or copied."
     ]
 
 
@@ -110,7 +110,7 @@ def _shares(marked: Ints, compared: Compared) -> tuple[float, ...]:
 
 
 def _log_chance(shared: int, sizes: Ints, shares: Floats) -> float:
-    """Chernoff's bound for so many `shared` sets, were the rows dealt at random to samples with these shares."""
+    """Chernoff's bound for so many `shared` sets, were rows dealt at random to samples of these sizes."""
     size, count = np.unique_counts(sizes[sizes > 1])
     chance = 1 - (shares ** size[:, None]).sum(axis=1)
     tilts = np.geomspace(0.01, 30, 60)

@@ -7,7 +7,7 @@ So a condition joins a rule only if it adds more than the search would find by c
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +17,12 @@ from meanmap.primitives.arrays import Floats, Ints
 
 MOST_CONDITIONS = 3
 _BEAM = 8
-_SMALLER_FIRST = 1e-3
-"""A condition and its opposite tell the samples apart equally well. The one with fewer rows says more."""
+_ROWS_A_PLACE, _MOST_PLACES = 100, 128
+"""A fault in one place, such as a carrier at an airport, need not show in any one condition. So the largest
+places stay in the beam whatever their worth: more of them where there are more rows."""
+_STILL_CLEAR = 7.0
+"""A rule of this worth has a p-value near 0.001 or below."""
+_KEPT_RATIO = 0.95
 
 
 @dataclass(frozen=True)
@@ -30,75 +34,115 @@ class Rule:
 
 
 class RuleSearch:
-    """Among the `rows` of `conditions`, which belong to `owners`."""
+    """Among these `rows` of `conditions`."""
 
     def __init__(self, conditions: Conditions, owners: Ints, weights: Floats | None, rows: Ints) -> None:
         self.conditions, self.owners, self.weights, self.rows = conditions, owners, weights, rows
         samples = int(owners.max()) + 1
         self.sizes = np.bincount(owners[rows], None if weights is None else weights[rows], samples)
         self.samples = range(samples if samples > 2 else 1)
-        self.columns = np.flatnonzero(np.diff(conditions.column, prepend=-1))
-        """Where each column's conditions start."""
+        self._met: dict[tuple[int, ...], Ints] = {(): rows}
+        self._tables: dict[tuple[int, tuple[int, ...]], Floats] = {}
 
     def best(self) -> Rule:
-        beam = [Rule(sample) for sample in self.samples]
+        beam = places = [Rule(sample) for sample in self.samples]
         best = beam[0]
-        for _ in range(MOST_CONDITIONS):
-            # Two orders of the same conditions are one rule.
-            longer = {
-                (rule.sample, frozenset(rule.conditions)): rule
-                for shorter in beam
-                for rule in self._extended(shorter, _BEAM)
-            }
-            beam = sorted(longer.values(), key=_worth, reverse=True)[:_BEAM]
+        for length in range(MOST_CONDITIONS):
+            longer = _distinct(rule for shorter in _distinct(beam + places) for rule in self._longer(shorter))
+            beam = sorted(longer, key=_worth, reverse=True)[:_BEAM]
             best = max([best, *beam[:1]], key=_worth)
-        return self._refined(best) if len(best.conditions) > 1 and best.worth > 0 else best
+            places = self._largest_places(places) if length + 1 < MOST_CONDITIONS else []
+        return self._placed(self._refined(best)) if best.worth > -_STILL_CLEAR else best
+
+    def meet(self, conditions: tuple[int, ...]) -> Ints:
+        """The rows that meet them all."""
+        if conditions not in self._met:
+            self._met[conditions] = self.conditions.meet(conditions[-1], self.meet(conditions[:-1]))
+        return self._met[conditions]
+
+    def cost(self, conditions: tuple[int, ...], more: int = 0) -> float:
+        """−log of a rule's share of all rules, but for the costs of `more` conditions yet to be chosen."""
+        choices = MOST_CONDITIONS * len(self.samples) / math.factorial(len(conditions) + more)
+        return math.log(choices) + sum(float(self.conditions.cost[each]) for each in conditions)
+
+    def _table(self, rule: Rule) -> Floats:
+        """For `rule` with each further condition: its rows, and its worth."""
+        if (key := (rule.sample, rule.conditions)) not in self._tables:
+            rows, total = self.meet(rule.conditions), self.sizes.sum()
+            own = self.owners[rows] == rule.sample
+            ours, theirs = (self.conditions.counts(rows[side], self.weights) for side in (own, ~own))
+            before = len(rows) if self.weights is None else self.weights[rows].sum()
+            # Most rows are no segment, and their opposite says the same.
+            both = ours + theirs
+            new = np.flatnonzero((both > 0) & (both < before * (1 - 1e-9)) & (both <= total / 2))
+            worth = np.full(len(both), -np.inf)
+            worth[new] = _log_likelihood_ratio(ours[new], theirs[new], self.sizes[rule.sample], total)
+            self._tables[key] = np.array([both, worth - self.conditions.cost - self.cost(rule.conditions, 1)])
+        return self._tables[key]
+
+    def _longer(self, rule: Rule) -> Iterator[Rule]:
+        """`rule` with one more condition: the best of each of the best columns."""
+        worth, edges = self._table(rule)[1], self.conditions.edges
+        tops = np.maximum.reduceat(worth, edges[:-1])
+        for column in np.argsort(-tops, kind="stable")[:_BEAM].tolist():
+            if tops[column] > -np.inf:
+                index = int(edges[column] + worth[edges[column] : edges[column + 1]].argmax())
+                yield Rule(rule.sample, (*rule.conditions, index), float(tops[column]))
+
+    def _largest_places(self, rules: Sequence[Rule]) -> list[Rule]:
+        """`rules` with one more category, where that leaves most rows."""
+        most, categories = min(len(self.rows) // _ROWS_A_PLACE, _MOST_PLACES), self.conditions.categories
+        if not rules or not len(categories):
+            return []
+        rows, worth = np.stack([self._table(rule)[:, categories] for rule in rules], axis=1)
+        # Each pair comes in both orders.
+        largest = np.argsort(-np.where(worth > -np.inf, rows, 0), axis=None, kind="stable")[: 2 * most]
+        found = zip(*np.unravel_index(largest, rows.shape), strict=True)
+        return _distinct(
+            Rule(rules[i].sample, (*rules[i].conditions, int(categories[j])))
+            for i, j in found
+            if worth[i, j] > -np.inf
+        )[:most]
 
     def _refined(self, rule: Rule) -> Rule:
         """Each condition chosen again, or dropped, now that the others are known."""
         for condition in rule.conditions:
-            rest = tuple(each for each in rule.conditions if each != condition)
-            shorter = [self._extended(Rule(rule.sample, rest[:k]), 1) for k in range(len(rest) + 1)]
-            rule = max([rule, *(each for found in shorter for each in found)], key=_worth)
+            rest = tuple(each for each in rule.conditions if each != condition)[: MOST_CONDITIONS - 1]
+            shorter = [Rule(rule.sample, rest[:k]) for k in range(len(rest) + 1)]
+            rule = max([rule, *(longer for each in shorter for longer in self._longer(each))], key=_worth)
         return rule
 
-    def meet(self, rule: Rule, rows: Ints) -> Ints:
-        for condition in rule.conditions:
-            rows = self.conditions.meet(condition, rows)
-        return rows
-
-    def cost(self, conditions: tuple[int, ...], more: int = 0) -> float:
-        """−log of a rule's share of all rules, but for the costs of `more` conditions yet to be chosen."""
-        orders = math.factorial(len(conditions) + more)
-        choices = MOST_CONDITIONS * len(self.samples) / orders
-        return math.log(choices) + float(self.conditions.cost[list(conditions)].sum())
-
-    def _extended(self, rule: Rule, most: int) -> Iterator[Rule]:
-        """`rule` with one more condition: the best of each of the `most` best columns."""
-        rows = self.meet(rule, self.rows)
-        own = self.owners[rows] == rule.sample
-        inside = [self.conditions.counts(rows[side], self.weights) for side in (own, ~own)]
-        sizes = self.sizes[rule.sample], self.sizes.sum() - self.sizes[rule.sample]
-        both = inside[0] + inside[1]
-        worth = _log_likelihood_ratio(*inside, *sizes) - self.conditions.cost
-        worth -= self.cost(rule.conditions, 1) + _SMALLER_FIRST * both / max(sum(sizes), 1)
-        # A condition that all the rows meet, or none, makes no new rule.
-        total = len(rows) if self.weights is None else self.weights[rows].sum()
-        worth[(both <= 0) | (both >= total * (1 - 1e-9))] = -np.inf
-        ends = [*self.columns[1:], len(worth)]
-        for column in np.argsort(-np.maximum.reduceat(worth, self.columns), kind="stable")[:most]:
-            index = int(self.columns[column] + worth[self.columns[column] : ends[column]].argmax())
-            if worth[index] > -np.inf:
-                yield Rule(rule.sample, (*rule.conditions, index), float(worth[index]))
+    def _placed(self, rule: Rule) -> Rule:
+        """With the rare categories that nearly all its rows have. They add no evidence, but say where."""
+        conditions, categories = self.conditions, self.conditions.categories
+        while len(rule.conditions) < MOST_CONDITIONS and len(categories):
+            ratio = rule.worth + self.cost(rule.conditions)
+            rows, overall = self.meet(rule.conditions), self._table(Rule(rule.sample))[0, categories]
+            own = self.owners[rows] == rule.sample
+            counts = (conditions.counts(rows[side], self.weights)[categories] for side in (own, ~own))
+            ratios = _log_likelihood_ratio(*counts, self.sizes[rule.sample], self.sizes.sum())
+            worth = ratios - conditions.cost[categories] - self.cost(rule.conditions, 1)
+            fits = (ratios >= _KEPT_RATIO * ratio) & (worth > _STILL_CLEAR) & (overall <= self.sizes.sum() / 2)
+            fits &= ~np.isin(conditions.column[categories], conditions.column[list(rule.conditions)])
+            if not fits.any():
+                break
+            rarest = np.flatnonzero(fits)[overall[fits].argmin()]
+            rule = Rule(rule.sample, (*rule.conditions, int(categories[rarest])), float(worth[rarest]))
+        return rule
 
 
 def _worth(rule: Rule) -> float:
     return rule.worth
 
 
-def _log_likelihood_ratio(own: Floats, others: Floats, all_own: float, all_others: float) -> Floats:
+def _distinct(rules: Iterable[Rule]) -> list[Rule]:
+    """Two orders of the same conditions are one rule."""
+    return list({(rule.sample, frozenset(rule.conditions)): rule for rule in rules}.values())
+
+
+def _log_likelihood_ratio(own: Floats, others: Floats, all_own: float, total: float) -> Floats:
     """Half the G statistic of each 2 × 2 table."""
-    inside, total = own + others, all_own + all_others
+    inside, all_others = own + others, total - all_own
     cells = _x_log_x(np.array([own, others, all_own - own, all_others - others, inside, total - inside]))
     margins = _x_log_x(np.array([all_own, all_others, total], np.float64)) @ [1, 1, -1]
     return np.asarray(np.array([1.0, 1, 1, 1, -1, -1]) @ cells - margins)

@@ -32,7 +32,7 @@ _LANDMARKS, _SMOOTH_FEATURES = 256, 48
 _PAIRS, _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 2**28, 512, 8192
 """Every row is measured against as many others as this number of pairs allows."""
 _OWN_NEIGHBOURS, _OWN_WEIGHT = 4, 0.4
-"""Company in its own sample tells a row of a new kind from a stray one. At a weight of 1, strays go unseen."""
+"""Company in its own sample tells a row of a new kind from a stray one. At 1, strays would go unseen."""
 _DISTANCE_WEIGHT = 0.5
 
 

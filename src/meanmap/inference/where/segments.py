@@ -25,6 +25,8 @@ from meanmap.primitives.arrays import Floats, Ints
 
 MOST_SEGMENTS = 3
 _SEARCHED_CELLS, _LEAST_SEARCHED_ROWS, _MOST_SEARCHED_ROWS = 2**21, 2**12, 2**17
+_SLACK = 3.0
+"""The exact test may find evidence in a rule whose worth is this far below 0."""
 _SAME_ROWS = 0.5
 """A rule adds nothing if an earlier one has this share of its rows."""
 
@@ -86,7 +88,7 @@ def _rules(
         if (rule := search.best()).worth < least:
             return
         yield search, rule
-        left = np.setdiff1d(left, search.meet(rule, left), assume_unique=True)
+        left = np.setdiff1d(left, search.meet(rule.conditions), assume_unique=True)
 
 
 def _spelled(search: RuleSearch, rule: Rule) -> tuple[Condition, ...]:
@@ -97,10 +99,10 @@ def _spelled(search: RuleSearch, rule: Rule) -> tuple[Condition, ...]:
 
 def _by_exact_test(rows: Sample, owners: Ints, alpha: float) -> Iterator[Found]:
     pvalue = 0.0
-    for search, rule in _rules(rows, owners, None, least=0.0):
+    for search, rule in _rules(rows, owners, None, least=-_SLACK):
         # A later rule must stand out among all rows, and also among those that the earlier ones left.
-        for among in (search.rows, np.arange(len(rows))):
-            own, inside = owners[among] == rule.sample, owners[search.meet(rule, among)] == rule.sample
+        for among in (search, RuleSearch(search.conditions, owners, None, np.arange(len(rows)))):
+            own, inside = (owners[among.meet(each)] == rule.sample for each in ((), rule.conditions))
             tail = _log_hypergeometric_tail(int(inside.sum()), len(inside), int(own.sum()), len(own))
             pvalue = max(pvalue, math.exp(min(math.log(2) + tail + search.cost(rule.conditions), 0)))
         if pvalue > alpha:

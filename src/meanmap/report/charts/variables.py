@@ -100,7 +100,7 @@ def _usual_ends(values: Floats) -> tuple[float, float]:
 
 
 def drawable(sample: Sample, kernel: Kernel | None = None) -> list[int]:
-    """The columns that an axis can show, unlike sequences, graphs and row numbers. One entry of a vector says nothing."""
+    """The columns that an axis can show, unlike sequences, graphs, vectors and row numbers."""
     parts = base_kernels(kernel, sample) if kernel else ()
     opaque = {name for part, read in parts if isinstance(part, Counting | Precomputed) for name in read.names}
     plain = (j for j in range(sample.width) if sample.kind(j) != "object" and j not in sample.vectors)
