@@ -100,4 +100,4 @@ class Compared:
         parts = np.unique_inverse(strata.astype(np.int64) * len(self.sizes) + self.owners).inverse_indices
         # Overlap weights: a row counts as much as its stratum has rows of other samples.
         weights = weights * (1 - np.bincount(parts, weights)[parts] / np.bincount(strata, weights)[strata])
-        return np.asarray(weights / (weights.mean() or 1.0))
+        return np.asarray(weights / weights.mean()) if weights.any() else np.ones(len(weights))

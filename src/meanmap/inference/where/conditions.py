@@ -19,7 +19,8 @@ Operator: TypeAlias = Literal["<=", ">", "=", "is missing", "is present"]
 _EVEN_CUTS = 24
 _LEAST_RECURRENCE, _MOST_VALUES = 5, 500
 """A value gets a condition of its own if it fills so many rows, and one in `_MOST_VALUES` of them."""
-_ROUNDING = 1e-9
+_ROUNDING = 2.0**-21
+"""A fraction equals the values within this share of it, so that a pass through float32 changes nothing."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,11 @@ class Condition:
         name = f"column {self.column}" if isinstance(self.column, int) else self.column
         if self.value is None:
             return f"{name} {self.operator}"
-        value = f"{self.value:,.12g}" if isinstance(self.value, float) else str(self.value)
-        return f"{name} {self.operator} {value.replace(',', '') if self._short else value}"
-
-    @property
-    def _short(self) -> bool:
-        """A year or a code reads better without a comma."""
-        return isinstance(self.value, float) and abs(self.value) < 10_000 and self.operator == "="
+        if not isinstance(self.value, float):
+            return f"{name} {self.operator} {self.value}"
+        # A year or a code reads better without a comma.
+        plain = self.operator == "=" or (self.value.is_integer() and 1900 <= self.value <= 2100)
+        return f"{name} {self.operator} {self.value:{'' if plain else ','}.12g}"
 
     def holds(self, rows: Sample) -> NDArray[np.bool_]:
         j = rows.position(self.column)
@@ -51,7 +50,7 @@ class Condition:
         if isinstance(value, np.datetime64):
             value = (value - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         if self.operator == "=":
-            return np.isclose(values, value, rtol=_ROUNDING, atol=0)
+            return np.isclose(values, value, rtol=_ROUNDING if value % 1 else 1e-12, atol=0)
         return np.asarray(values > value if self.operator == ">" else values <= value)
 
 

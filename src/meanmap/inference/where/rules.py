@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,9 +21,10 @@ _BEAM = 8
 _ROWS_A_PLACE, _MOST_PLACES = 100, 128
 """A fault in one place, such as a carrier at an airport, need not show in any one condition. So the largest
 places stay in the beam whatever their worth: more of them where there are more rows."""
-_STILL_CLEAR = 7.0
+_CLEAR = 7.0
 """A rule of this worth has a p-value near 0.001 or below."""
-_KEPT_RATIO = 0.95
+_CATEGORY_COST, _CATEGORY_SHARE = 4.0, 0.08
+"""A clear rule may pay this much, and this share of its worth, to name one more category."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,10 @@ class RuleSearch:
         best = beam[0]
         for length in range(MOST_CONDITIONS):
             longer = _distinct(rule for shorter in _distinct(beam + places) for rule in self._longer(shorter))
-            beam = sorted(longer, key=_worth, reverse=True)[:_BEAM]
-            best = max([best, *beam[:1]], key=_worth)
+            beam = sorted(longer, key=self._appeal, reverse=True)[:_BEAM]
+            best = max([best, *beam[:1]], key=self._appeal)
             places = self._largest_places(places) if length + 1 < MOST_CONDITIONS else []
-        return self._placed(self._refined(best)) if best.worth > -_STILL_CLEAR else best
+        return self._refined(best) if best.worth > -_CLEAR else best
 
     def meet(self, conditions: tuple[int, ...]) -> Ints:
         """The rows that meet them all."""
@@ -109,30 +111,20 @@ class RuleSearch:
         for condition in rule.conditions:
             rest = tuple(each for each in rule.conditions if each != condition)[: MOST_CONDITIONS - 1]
             shorter = [Rule(rule.sample, rest[:k]) for k in range(len(rest) + 1)]
-            rule = max([rule, *(longer for each in shorter for longer in self._longer(each))], key=_worth)
+            rule = max([rule, *(longer for each in shorter for longer in self._longer(each))], key=self._appeal)
         return rule
 
-    def _placed(self, rule: Rule) -> Rule:
-        """With the rare categories that nearly all its rows have. They add no evidence, but say where."""
-        conditions, categories = self.conditions, self.conditions.categories
-        while len(rule.conditions) < MOST_CONDITIONS and len(categories):
-            ratio = rule.worth + self.cost(rule.conditions)
-            rows, overall = self.meet(rule.conditions), self._table(Rule(rule.sample))[0, categories]
-            own = self.owners[rows] == rule.sample
-            counts = (conditions.counts(rows[side], self.weights)[categories] for side in (own, ~own))
-            ratios = _log_likelihood_ratio(*counts, self.sizes[rule.sample], self.sizes.sum())
-            worth = ratios - conditions.cost[categories] - self.cost(rule.conditions, 1)
-            fits = (ratios >= _KEPT_RATIO * ratio) & (worth > _STILL_CLEAR) & (overall <= self.sizes.sum() / 2)
-            fits &= ~np.isin(conditions.column[categories], conditions.column[list(rule.conditions)])
-            if not fits.any():
-                break
-            rarest = np.flatnonzero(fits)[overall[fits].argmin()]
-            rule = Rule(rule.sample, (*rule.conditions, int(categories[rarest])), float(worth[rarest]))
-        return rule
+    def _appeal(self, rule: Rule) -> float:
+        """Of rules with nearly equal evidence, that which names rare categories says best where to look."""
+        if rule.worth < _CLEAR:
+            return rule.worth
+        named = len(self._rare.intersection(rule.conditions))
+        return rule.worth + named * (_CATEGORY_COST + _CATEGORY_SHARE * rule.worth)
 
-
-def _worth(rule: Rule) -> float:
-    return rule.worth
+    @cached_property
+    def _rare(self) -> set[int]:
+        categories = self.conditions.categories
+        return set(categories[self._table(Rule(0))[0, categories] <= self.sizes.sum() / 2].tolist())
 
 
 def _distinct(rules: Iterable[Rule]) -> list[Rule]:

@@ -72,13 +72,18 @@ def _log_odds(compared: Compared, folds: Ints) -> Floats:
         return np.concat(list(features(page[0]).values()), axis=1, dtype=np.float32)
 
     def add(page: list[Sample], cells: Ints, weights: Floats) -> list[Floats]:
-        members = ((cells == np.arange(count)[:, None]) * weights).astype(np.float32)
-        return [(members @ joined(page)).astype(np.float64)]
+        members = (cells == np.arange(count)[:, None]) * weights
+        own = joined(page).astype(np.float64)
+        return [members @ own, weights @ own**2]
 
     work = 20.0 * sum(widths)
-    sums = sum_rows(add, [table], work, cells, weights, most=_PAGE_ROWS)[0]
+    sums, squares = sum_rows(add, [table], work, cells, weights, most=_PAGE_ROWS)
+    # A feature of a rare level, which the encoder may have fitted on few rows, can vary far more than 1.
+    variance = (squares - sums.sum(axis=0) ** 2 / weights.sum()) / weights.sum()
+    spread = np.sqrt(np.maximum(variance, 1))
     totals = (np.bincount(cells, weights**power, count).reshape(-1, samples, 1) for power in (1, 2))
-    slopes, offsets = _discriminants(sums.reshape(-1, samples, sum(widths)), *totals, widths=widths)
+    slopes, offsets = _discriminants((sums / spread).reshape(-1, samples, len(spread)), *totals, widths=widths)
+    slopes = (slopes / spread).astype(np.float32)
 
     def score(page: list[Sample], cells: Ints) -> Floats:
         return np.asarray(np.einsum("ij,ij->i", joined(page), slopes[cells]) - offsets[cells])
@@ -101,7 +106,7 @@ def _discriminants(
     evidence = np.split(gaps**2 / variance, np.cumsum(widths)[:-1], axis=2)
     slopes = gaps * np.concat([_shrinkage(view) for view in evidence if view.size], axis=2)
     offsets = (slopes * (means[0] + means[1]) / 2).sum(axis=2)
-    return slopes.reshape(offsets.size, -1).astype(np.float32), offsets.ravel()
+    return slopes.reshape(offsets.size, -1), offsets.ravel()
 
 
 def _shrinkage(squares: Floats) -> Floats:
