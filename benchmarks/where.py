@@ -1,4 +1,7 @@
-"""Whether results point at the right rows: python -m benchmarks.where [examples|segments|null|printing] [RUNS]"""
+"""Whether results point at the right rows: python -m benchmarks.where [PART] [RUNS]
+
+The parts are examples, segments, null and printing.
+"""
 
 import sys
 import time
@@ -32,7 +35,7 @@ def flights():
 
 
 def new_intents(rng, rows, intents):
-    """How many of the `TOP` rows have a new intent: by `examples`, and by the cosine to the nearest old row."""
+    """How many of the `TOP` rows have a new intent: by `examples`, and by nearest cosine."""
     vectors, intent = banking()
     fresh = np.isin(intent, rng.choice(np.unique(intent), intents, replace=False))
     new, old = rng.permutation(np.flatnonzero(fresh))[: rows // 20], rng.permutation(np.flatnonzero(~fresh))
@@ -50,7 +53,9 @@ def null_auc(rng, **options):
 
 
 def examples(runs):
-    print(f"New rows among the top {TOP}, with 5% of new intents: examples, cosine; runs with at least as many")
+    print(
+        f"New rows among the top {TOP}, with 5% of new intents: examples, cosine; runs with at least as many"
+    )
     for rows, intents in ((500, 1), (500, 3), (1000, 3), (1000, 10)):
         found = runs_of(f"{rows} {intents}", lambda rng, n=rows, k=intents: new_intents(rng, n, k), runs)
         ours, cosine = found.mean(axis=0)
@@ -76,9 +81,9 @@ def random_flights(rng, rows, in_order=False):
 
 
 def planted(rng, bug, rows, in_order):
-    """Whether the first segment is the bug's, and whether its rule has both the carrier and the airport.
+    """Whether the first segment is the bug's, and if its rule has both the carrier and the airport.
 
-    A rule is the bug's if, of its rows in the sample that has more, most are that carrier's at that airport.
+    A rule is the bug's if, in the sample with more of its rows, most are that carrier's at that airport.
     """
     carrier, origin, change = BUGS[bug]
     x, y = random_flights(rng, rows, in_order)
@@ -104,7 +109,9 @@ def segments(runs):
         for rows, in_order in ((5000, False), (10_000, True)):
             trial = lambda rng, own=(bug, rows, in_order): planted(rng, *own)  # noqa: E731
             found, named = runs_of(bug, trial, runs).mean(axis=0)
-            print(f"  {bug:16} {rows:6} rows, {'by date' if in_order else 'shuffled':9} {found:5.0%} {named:5.0%}")
+            print(
+                f"  {bug:16} {rows:6} rows, {'by date' if in_order else 'shuffled':9} {found:5.0%} {named:5.0%}"
+            )
 
 
 def dealt_days(rng):
@@ -177,7 +184,12 @@ def printing(runs):
 
 
 if __name__ == "__main__":
-    parts = {"examples": (examples, 20), "segments": (segments, 30), "null": (null, 200), "printing": (printing, 3)}
+    parts = {
+        "examples": (examples, 20),
+        "segments": (segments, 30),
+        "null": (null, 200),
+        "printing": (printing, 3),
+    }
     for part in sys.argv[1:2] or parts:
         measure, default = parts[part]
         measure(int(sys.argv[2]) if len(sys.argv) > 2 else default)

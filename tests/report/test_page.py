@@ -37,6 +37,7 @@ def test_the_page_is_whole_and_alone(page):
     assert os.listdir(page.parent) == ["report.html"]
     assert re.findall("<h2>(.*?)<", html) == [
         "Columns",
+        "Segments",
         "Plots",
         "Most typical rows",
         "Decisions",

@@ -95,7 +95,7 @@ def test_charts_hold_the_results_own_numbers():
     result = mm.mmd_test(table[["mass"]], heavier[["mass"]], kernel=Gaussian(), rng=0)
     null, both = chart(result, charts.NullChart), chart(result, charts.Distributions)
     assert (null.observed, null.threshold) == (result.statistic, result.threshold())
-    assert np.array_equal(null.draws, result.null_distribution)
+    assert np.array_equal(null.places, result.null_distribution)
     assert np.array_equal(both.variable.values[both.sets.members == 1], heavier.mass)
     places, heights = both.witness
     assert heights == pytest.approx(result.witness(places))
@@ -118,9 +118,9 @@ def test_no_row_votes_for_itself():
 @pytest.mark.parametrize("make", [mm.mmd_test, mm.gate])
 def test_typical_rows_come_from_their_own_side(make):
     light, heavy = make(table, heavier)._presenter().typical_rows()
-    assert light.head[0] == "mass"
-    assert max(float(row[0]) for row in light.rows) < 4200 < min(float(row[0]) for row in heavy.rows)
-    assert {row[0] for row in light.rows} <= {f"{mass:.6g}" for mass in table.mass}
+    j = light.head.index("mass")
+    assert max(float(row[j]) for row in light.rows) < 4200 < min(float(row[j]) for row in heavy.rows)
+    assert {row[j] for row in light.rows} <= {f"{mass:.6g}" for mass in table.mass}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from meanmap.data.sample import Sample
 from meanmap.kernels.base import Kernel
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rows.structure import Structure
+from meanmap.rows.structure import Structure, places_in_time
+from meanmap.views.encoder import Encoder
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Compared:
     weights: Floats | None = None
     kernel: Kernel
     """The fitted base kernel."""
+    encoder: Encoder | None = None
+    """The features of the views, if the test searched."""
     options: Options
     test_means: Callable[[Ints, Floats], Floats]
     """From rising row numbers, and (those rows, k) values, to a p-value for each of the k columns.
@@ -84,7 +87,8 @@ class Compared:
     def folds(self, count: int) -> Ints:
         """A fold for each row. Each has a like part of every sample, and none splits a group or a stretch."""
         if self.structure.kind == "series":
-            return np.concat([np.arange(size) * count // size for size in self.sizes])
+            places = places_in_time(self.sizes, self.structure.time).astype(np.int64)
+            return places * count // np.repeat(self.sizes, self.sizes)
         rng, units = self.options.stream("folds"), self.structure.units
         if units is None:
             return np.concat([rng.permutation(size) % count for size in self.sizes])

@@ -111,7 +111,9 @@ class RuleSearch:
         for condition in rule.conditions:
             rest = tuple(each for each in rule.conditions if each != condition)[: MOST_CONDITIONS - 1]
             shorter = [Rule(rule.sample, rest[:k]) for k in range(len(rest) + 1)]
-            rule = max([rule, *(longer for each in shorter for longer in self._longer(each))], key=self._appeal)
+            rule = max(
+                [rule, *(longer for each in shorter for longer in self._longer(each))], key=self._appeal
+            )
         return rule
 
     def _appeal(self, rule: Rule) -> float:

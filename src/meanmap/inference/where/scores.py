@@ -10,7 +10,7 @@ It has two parts, and both are fitted without the row's fold, so that no row or 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,12 +18,10 @@ from meanmap.data.sample import Sample
 from meanmap.engine.features import Nystrom
 from meanmap.engine.pages import over_pages, over_rows, sum_rows
 from meanmap.inference.where.compared import Compared
-from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Use
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
-from meanmap.views.encoder import DEFAULT_VIEWS, Encoder
 
-Features = Callable[[Sample], Mapping[str, Floats]]
+Features = Callable[[Sample], list[Floats]]
 """From rows to each view's features, of about unit variance."""
 
 _FOLDS, _SERIES_FOLDS, _FOLDS_OF_ALL_SAMPLES = 32, 8, 256
@@ -33,7 +31,8 @@ _PAIRS, _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 2**28, 512, 8192
 """Every row is measured against as many others as this number of pairs allows."""
 _OWN_NEIGHBOURS, _OWN_WEIGHT = 4, 0.4
 """Company in its own sample tells a row of a new kind from a stray one. At 1, strays would go unseen."""
-_DISTANCE_WEIGHT = 0.5
+_DISTANCE_WEIGHT = 0.15
+"""So the strangest row of a thousand gains 1, which is half of what a view gives a row that it is sure of."""
 
 
 def row_scores(compared: Compared) -> list[Floats]:
@@ -47,21 +46,24 @@ def row_scores(compared: Compared) -> list[Floats]:
 
 
 def _features(compared: Compared) -> Features:
-    kernel, table = compared.kernel, compared.table
-    if isinstance(kernel, Automatic):
-        return Encoder.fit(table, (*DEFAULT_VIEWS, "kernel"), kernel=kernel, unseen=False).transform
-    nystrom = Nystrom.of(kernel, table, _LANDMARKS)
+    """Those of the test's views, and the smoothest functions that its kernel holds."""
+    nystrom, encoder = Nystrom.of(compared.kernel, compared.table, _LANDMARKS), compared.encoder
     seen = nystrom.raw(nystrom.landmarks)
     centre = seen.mean(axis=0)
     _, lengths, axes = np.linalg.svd(seen - centre, full_matrices=False)
     kept = np.flatnonzero(lengths > 1e-6 * max(lengths[0], abs(seen).max()))[:_SMOOTH_FEATURES]
     whitening = axes[kept].T * math.sqrt(len(seen)) / lengths[kept]
-    return lambda rows: {"kernel": (nystrom.raw(rows) - centre) @ whitening}
+
+    def features(rows: Sample) -> list[Floats]:
+        views = encoder.transform(rows).values() if encoder else ()
+        return [(nystrom.raw(rows) - centre) @ whitening, *views]
+
+    return features
 
 
 def _log_odds(compared: Compared, folds: Ints) -> Floats:
     features, table, samples = _features(compared), compared.table, len(compared.sizes)
-    widths = [own.shape[1] for own in features(table.take(slice(2)).on_host()).values()]
+    widths = [own.shape[1] for own in features(table.take(slice(2)).on_host())]
     if not sum(widths):
         return np.zeros(len(folds))
     cells, count = folds * samples + compared.owners, (int(folds.max()) + 1) * samples
@@ -69,7 +71,7 @@ def _log_odds(compared: Compared, folds: Ints) -> Floats:
     weights = np.ones(len(cells)) if weights is None else weights
 
     def joined(page: list[Sample]) -> Floats:
-        return np.concat(list(features(page[0]).values()), axis=1, dtype=np.float32)
+        return np.concat(features(page[0]), axis=1, dtype=np.float32)
 
     def add(page: list[Sample], cells: Ints, weights: Floats) -> list[Floats]:
         members = (cells == np.arange(count)[:, None]) * weights
@@ -82,7 +84,9 @@ def _log_odds(compared: Compared, folds: Ints) -> Floats:
     variance = (squares - sums.sum(axis=0) ** 2 / weights.sum()) / weights.sum()
     spread = np.sqrt(np.maximum(variance, 1))
     totals = (np.bincount(cells, weights**power, count).reshape(-1, samples, 1) for power in (1, 2))
-    slopes, offsets = _discriminants((sums / spread).reshape(-1, samples, len(spread)), *totals, widths=widths)
+    slopes, offsets = _discriminants(
+        (sums / spread).reshape(-1, samples, len(spread)), *totals, widths=widths
+    )
     slopes = (slopes / spread).astype(np.float32)
 
     def score(page: list[Sample], cells: Ints) -> Floats:

@@ -21,8 +21,8 @@ from meanmap.report.presenters.test import NAMED, TestPresenter
 from meanmap.report.words import column_label, series
 from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator, outer
-from meanmap.views.geometry import at_rung
 from meanmap.views.kernels import FeatureKernel
+from meanmap.views.space import at_rung
 
 if TYPE_CHECKING:
     from meanmap.inference.results import TestResult

@@ -12,7 +12,6 @@ import numpy as np
 from meanmap.errors import option
 from meanmap.inference.where.compared import Compared
 from meanmap.inference.where.segments import Segment, find_segments, searched_columns
-from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.custom import Precomputed
 from meanmap.nulls.permutation import Ranking
 from meanmap.report.change_words import change_cell, change_sentence, share_sentence
@@ -66,7 +65,7 @@ class Presenter(TestPresenter):
     @property
     def _searched(self) -> bool:
         """Whether the test looked through all views, beside which columns and a segment cost little."""
-        return isinstance(self.result.kernel, Automatic) and self.result.method == "permutation"
+        return self.compared.encoder is not None
 
     def shown_columns(self, *, whole: bool) -> Sequence[Any]:
         cheap = self._searched or self.compared.rows.width <= _PRINTED_WIDTH or self.result._has("columns")
