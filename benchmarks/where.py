@@ -109,9 +109,8 @@ def segments(runs):
         for rows, in_order in ((5000, False), (10_000, True)):
             trial = lambda rng, own=(bug, rows, in_order): planted(rng, *own)  # noqa: E731
             found, named = runs_of(bug, trial, runs).mean(axis=0)
-            print(
-                f"  {bug:16} {rows:6} rows, {'by date' if in_order else 'shuffled':9} {found:5.0%} {named:5.0%}"
-            )
+            order = "by date" if in_order else "shuffled"
+            print(f"  {bug:16} {rows:6} rows, {order:9} {found:5.0%} {named:5.0%}")
 
 
 def dealt_days(rng):

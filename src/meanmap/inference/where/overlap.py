@@ -10,12 +10,16 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.data.summaries import evenly
+from meanmap.engine.features import Nystrom
 from meanmap.engine.pages import over_rows
 from meanmap.errors import InputTypeError
 from meanmap.inference.where.compared import Compared
+from meanmap.kernels.base import Use
 from meanmap.kernels.delta import comparable
-from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.arrays import Floats, Ints, to_numpy
 from meanmap.primitives.copies import row_hashes
+
+SHARED = "The samples share more rows than chance explains"
 
 _RARE = 1e-3
 """An overlap that chance gives less often than this gets a note."""
@@ -26,6 +30,11 @@ _ENOUGH_ROWS = 50
 _WORDS = 3
 """Text with so many words is content. Shorter text may be an identifier, which a copy may change."""
 _NAMED = 3
+_PROBES, _PAGE_ROWS = 96, 4096
+_TWIN = 0.25
+"""A twin's squared distance is below this share of the next row's."""
+_RESOLUTION = 1e-3
+"""Squared distances below this share of a typical neighbour's may be rounding error."""
 
 
 def overlap(compared: Compared) -> tuple[float, ...]:
@@ -53,8 +62,43 @@ def overlap_notes(compared: Compared) -> list[str]:
         if shares[i]
     ]
     return [
-        f"The samples share more rows than chance explains: {' and '.join(parts)} are also in another."
+        f"{SHARED}: {' and '.join(parts)} are also in another."
         " If they should be separate, as a test set or synthetic data should, rows were leaked or copied."
+    ]
+
+
+def near_copy_notes(compared: Compared) -> list[str]:
+    """A note if rows have a near twin in another sample too often, as in a copy with a little noise."""
+    table, owners = compared.table, compared.owners
+    if compared.structure.kind == "groups" or compared.structure.strata is not None or len(table) < 4:
+        return []  # rows that were paired on purpose are alike
+    probes = np.sort(
+        compared.options.stream("twins").choice(len(table), min(len(table), _PROBES), replace=False)
+    )
+    measure = Nystrom(compared.kernel, table.take(probes).on_host())
+
+    def nearest_two(page: list[Sample], places: Ints) -> tuple[Floats, Ints]:
+        rows, own = measure.points(page[0], Use(contrast=True, ranking=True))
+        apart = to_numpy(own.diagonal()[:, None] + rows.diagonal() - 2 * own.gram(rows))
+        apart[probes[:, None] == places] = np.inf
+        nearest = np.argpartition(apart, min(1, len(places) - 1), axis=1)[:, :2]
+        return np.take_along_axis(apart, nearest, axis=1), places[nearest]
+
+    pages = over_rows(nearest_two, [table], _PROBES, np.arange(len(table)), most=_PAGE_ROWS)
+    apart, places = (np.concat(each, axis=1) for each in zip(*pages, strict=True))
+    order = np.argsort(apart, axis=1)[:, :2]
+    (first, second), twin = np.take_along_axis(apart, order, 1).T, np.take_along_axis(places, order, 1)[:, 0]
+    close = first.clip(_RESOLUTION * np.median(second)) < _TWIN * second
+    pairs = np.unique(np.sort([probes[close], twin[close]], axis=0), axis=1)
+    across = int(np.count_nonzero(owners[pairs[0]] != owners[pairs[1]]))
+    if _log_chance(across, np.full(pairs.shape[1], 2), np.array(compared.sizes) / len(table)) > math.log(
+        _RARE
+    ):
+        return []
+    share = np.mean(close & (owners[probes] != owners[twin]))
+    return [
+        f"About {share:.0%} of the rows have a near twin in another sample, which chance does not explain."
+        " One sample may be a copy of another, with a little noise."
     ]
 
 

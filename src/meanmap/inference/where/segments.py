@@ -26,7 +26,7 @@ from meanmap.primitives.arrays import Floats, Ints
 MOST_SEGMENTS = 3
 _SEARCHED_CELLS, _LEAST_SEARCHED_ROWS, _MOST_SEARCHED_ROWS = 2**21, 2**12, 2**17
 _SLACK = 3.0
-"""The exact test may find evidence in a rule whose worth is this far below 0."""
+"""A test may still find evidence in a rule whose worth is this far below 0."""
 _SAME_ROWS = 0.5
 """A rule adds nothing if an earlier one has this share of its rows."""
 
@@ -134,7 +134,7 @@ def _on_held_out_rows(
     for half in (0, 1):
         seen, unseen = np.flatnonzero(halves == half), np.flatnonzero(halves != half)
         own_weights = None if weights is None else weights[chosen[seen]]
-        if rules := [_spelled(*each) for each in _rules(rows.take(seen), owners[seen], own_weights, 0.0)]:
+        if rules := [_spelled(*each) for each in _rules(rows.take(seen), owners[seen], own_weights, -_SLACK)]:
             met = np.stack([_meets(rule, rows)[unseen] for rule in rules], axis=1)
             pvalues = compared.test_means(chosen[unseen], met.astype(np.float64))
             found += zip(np.minimum(2 * pvalues, 1).tolist(), rules, strict=True)

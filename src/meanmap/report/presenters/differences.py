@@ -7,13 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from meanmap.errors import option
 from meanmap.inference.where.compared import Compared
+from meanmap.inference.where.overlap import SHARED, near_copy_notes
 from meanmap.inference.where.segments import Segment, find_segments, searched_columns
 from meanmap.kernels.custom import Precomputed
-from meanmap.nulls.permutation import Ranking
 from meanmap.report.change_words import change_cell, change_sentence, share_sentence
 from meanmap.report.charts import Chart
 from meanmap.report.presenters.test import LISTED, NAMED, TestPresenter, evidence_cells
@@ -26,8 +24,6 @@ _PRINTED_WIDTH = 64
 """In a wider table, columns under a named kernel and segments cost more than the test did."""
 _PRINTED_PAIRS = 3
 _EXAMPLE_SAMPLES = 6
-_TOO_CLOSE = 1e-3
-"""The share of draws that may be closer than the samples, for a note."""
 
 
 class Presenter(TestPresenter):
@@ -84,14 +80,8 @@ class Presenter(TestPresenter):
 
     def notes(self) -> list[str]:
         result, notes = self.result, super().notes()
-        if result.pvalue > 1 - _TOO_CLOSE and isinstance(null := result.null, Ranking):
-            as_close = np.count_nonzero(null.draws <= null.score + null.tolerance)
-            if (1 + as_close) / (1 + len(null.draws)) <= _TOO_CLOSE:
-                closer = "The samples are more alike than random samples of one population would be."
-                return [
-                    *notes,
-                    f"{closer} One may be a copy of another, perhaps with noise, or matched to it.",
-                ]
+        if not self.found and not any(note.startswith(SHARED) for note in notes):
+            notes += near_copy_notes(self.compared)
         if result.statistic < 0:
             notes.append("MMD² is negative because its estimate is unbiased, and the true value is near 0.")
         return notes

@@ -120,7 +120,7 @@ class TestPresenter(BasePresenter[TestResult]):
         result = self.result
         p = f"p = {number(result.pvalue, 2)}"
         if result.verdict == "cannot tell":
-            return f"{self._doubt()} ({p})"
+            return f"{self._doubt().rstrip('.')} ({p})."
         if result.pvalue > _ORDINARY:
             often = f"{result.pvalue:.0%} of the time"
         elif result.pvalue < 1e-6:
