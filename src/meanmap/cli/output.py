@@ -100,7 +100,7 @@ def show(result: Any, *, as_json: bool, report: str | None) -> None:
     if as_json:
         say_json(result.to_dict())
     else:
-        say(str(result))
+        say(result.explain())
 
 
 def check_report(report: str | None, inputs: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """Whatever the user passes becomes a `Sample`, by the reader for its kind."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,27 +9,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from meanmap.data.annotated import annotations, is_annotated, read_annotated
 from meanmap.data.arrays import read_array, read_tensor
 from meanmap.data.cells import read_cells
 from meanmap.data.chunks.arrays import chunked_sample
+from meanmap.data.chunks.sparse import filled_columns, is_sparse, read_sparse
 from meanmap.data.columns import SCALARS, Column, Hints, check_finite, from_columns, is_missing, object_array
 from meanmap.data.columns import from_matrix as from_matrix
 from meanmap.data.sample import Name, Sample
-from meanmap.errors import InputError, InputTypeError
+from meanmap.errors import InputError, InputTypeError, option
 from meanmap.primitives.arrays import is_tensor, to_numpy
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
+_WIDE = 2**16
 
 
-def as_sample(data: Any, label: str = "x", *, labels: Iterable[Any] = ()) -> Sample:
+def as_sample(data: Any, label: str = "x", *, labels: Iterable[Any] = (), layer: str | None = None) -> Sample:
     """Check `data`, whose first axis counts rows. `label` names it in messages.
 
     `labels` are the options that may name a column, such as `by` and `groups`. An AnnData gets those columns
-    from its `obs`. A `Sample` passes through as it is, with its own label.
+    from its `obs`, beside its `X` or `layer`. A `Sample` passes through as it is, with its own label.
     """
     if isinstance(data, Sample):
         return data
-    sample = _convert(data, label)
+    if is_annotated(data):
+        return _checked(read_annotated(data, label, layer, annotations(data, label, labels)))
+    if layer is not None:
+        raise InputError(f"{option('layer')} chooses a matrix of an AnnData, but {label} is not one.")
+    return _checked(_convert(data, label))
+
+
+def _checked(sample: Sample) -> Sample:
+    label = sample.label
     if not len(sample):
         raise InputError(f"{label} has no rows. At least 2 are needed for a test.")
     if not sample.width:
@@ -36,10 +48,15 @@ def as_sample(data: Any, label: str = "x", *, labels: Iterable[Any] = ()) -> Sam
     return check_finite(sample)
 
 
-def as_samples(data: Sequence[Any], *, labels: Sequence[Any] = ()) -> list[Sample]:
+def as_samples(data: Sequence[Any], *, labels: Sequence[Any] = (), layer: str | None = None) -> list[Sample]:
     """Positional arguments, each called as the signatures name it."""
     names = ["x", "y", "z"] if len(data) <= 3 else [f"sample {i + 1}" for i in range(len(data))]
-    return [as_sample(each, name, labels=labels) for each, name in zip(data, names, strict=False)]
+    named = list(zip(data, names, strict=False))
+    if data and all(map(is_sparse, data)) and len({each.shape[1:] for each in data}) == 1:
+        # As in a hashed vocabulary, most of so many columns are empty in all.
+        kept = filled_columns(data) if math.prod(data[0].shape[1:]) > _WIDE else None
+        return [_checked(read_sparse(each, name, kept)) for each, name in named]
+    return [as_sample(each, name, labels=labels, layer=layer) for each, name in named]
 
 
 def check_rows(sample: Sample, least: int, purpose: str) -> None:
@@ -61,6 +78,8 @@ def _convert(data: Any, label: str) -> Sample:
         from meanmap.data.files.reader import read_file
 
         return replace(read_file(data), label=label)
+    if is_sparse(data):
+        return read_sparse(data, label)
     if (sample := chunked_sample(data, label)) is not None:
         return sample
     if _is_of_frame_library(data):

@@ -86,6 +86,11 @@ class Sample:
         """Whether Dask holds some of the rows."""
         return self.chunked and self.values.remote
 
+    @property
+    def sparse(self) -> bool:
+        """Whether some rows lie in a sparse matrix, which must not be made dense as a whole."""
+        return self.chunked and self.values.compact
+
     def loaded(self) -> Sample:
         return self.on_host() if self.chunked else self
 

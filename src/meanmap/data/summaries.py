@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from meanmap.primitives.arrays import Floats, Ints
 
 _STEP_CELLS = 2**16
 _FILTER_BITS = 20
+_PROPORTION_ROWS = 200_000
 
 
 class Summary(NamedTuple):
@@ -25,9 +27,10 @@ class Summary(NamedTuple):
         return cls(*column_extremes(values), column_gaps(values))
 
     @classmethod
-    def joined(cls, parts: Sequence[Summary]) -> Summary:
-        lows, highs, gaps = zip(*parts, strict=True)
-        return cls(np.fmin.reduce(lows), np.fmax.reduce(highs), np.sum(gaps, axis=0))
+    def joined(cls, parts: Iterable[Summary]) -> Summary:
+        return reduce(
+            lambda a, b: cls(np.fmin(a.low, b.low), np.fmax(a.high, b.high), a.gaps + b.gaps), parts
+        )
 
 
 def column_extremes(values: Floats) -> tuple[Floats, Floats]:
@@ -95,3 +98,9 @@ def evenly(total: int, count: int) -> Ints:
     """At most `count` evenly spaced positions out of `total`."""
     count = min(count, total)
     return (2 * np.arange(count) + 1) * total // (2 * count)
+
+
+def in_proportion(counts: Ints) -> Ints:
+    """Each position at least once, and otherwise by its count, so that a stray word is still rare."""
+    share = min(1, _PROPORTION_ROWS / max(counts.sum(), 1))
+    return np.repeat(np.arange(len(counts)), np.ceil(counts * share).astype(np.intp))

@@ -25,6 +25,17 @@ HELD_CELLS = 2**23
 """Data with no more cells than this is simply loaded."""
 HELD_ROWS = 8192
 """So few rows are loaded however wide they are."""
+CHANGED = "The data changed while it was being read. Persist it first, or save it to a file."
+
+
+class Compact:
+    """Rows that take far less memory than their floats, and so are never held in any number."""
+
+    def columns(self, kept: Ints) -> Compact:
+        raise NotImplementedError
+
+    def summary(self, rows: slice | Ints) -> Summary:
+        raise NotImplementedError
 
 
 def is_large(rows: int, width: int) -> bool:
@@ -56,6 +67,10 @@ class Chunk:
     def remote(self) -> bool:
         return is_dask(self.origin)
 
+    @property
+    def compact(self) -> bool:
+        return isinstance(self.origin, Compact) and not self.steps
+
     def part(self, rows: slice | Ints) -> Chunk:
         if not isinstance(self.rows, range):
             return Chunk(self.origin, self.rows[rows], self.steps)
@@ -77,10 +92,14 @@ class Chunk:
         return delayed(partial(then or np.asarray, self.read()), name="meanmap-sent", pure=False)()
 
 
+def _index(rows: range | Ints) -> slice | Ints:
+    return slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+
+
 def _read(rows: range | Ints, steps: Sequence[Step], origin: Any) -> Floats:
-    values = origin[slice(rows.start, rows.stop) if isinstance(rows, range) else rows]
+    values = origin[_index(rows)]
     if len(values) != len(rows):
-        raise InputError("The data changed while it was being read. Persist it first, or save it to a file.")
+        raise InputError(CHANGED)
     for step in steps:
         values = step(values)
     return values  # type: ignore[no-any-return]
@@ -128,10 +147,11 @@ class Chunks:
     dtype = np.dtype(np.float64)
 
     @classmethod
-    def of(cls, origin: Any, width: int, steps: tuple[Step, ...] = ()) -> Chunks:
-        """The rows of a local `origin`."""
-        every, side = range(len(origin)), chunk_rows(width)
-        return cls(tuple(Chunk(origin, every[at : at + side], steps) for at in every[::side]), width)
+    def of(cls, origin: Any, width: int, steps: tuple[Step, ...] = (), rows: Ints | None = None) -> Chunks:
+        """The `rows` of a local `origin`, or all of them."""
+        every, side = range(len(origin)) if rows is None else rows, chunk_rows(width)
+        starts = range(0, len(every), side)
+        return cls(tuple(Chunk(origin, every[at : at + side], steps) for at in starts), width)
 
     @unlocked_property
     def edges(self) -> Ints:
@@ -149,19 +169,33 @@ class Chunks:
         return any(chunk.remote for chunk in self.chunks)
 
     @unlocked_property
+    def compact(self) -> bool:
+        return any(isinstance(chunk.origin, Compact) for chunk in self.chunks)
+
+    @unlocked_property
     def summary(self) -> Summary:
-        unknown = [chunk for chunk in self.chunks if chunk.summary is None]
+        unknown = [chunk for chunk in self.chunks if chunk.summary is None and not chunk.compact]
         for chunk, summary in zip(unknown, map_chunks(Summary.of, unknown), strict=True):
             chunk.summary = summary
-        return Summary.joined([chunk.summary for chunk in self.chunks if chunk.summary is not None])
+        # Those of compact chunks are quick to find again, and would outweigh their rows.
+        return Summary.joined(
+            chunk.summary or chunk.origin.summary(_index(chunk.rows)) for chunk in self.chunks
+        )
 
     def then(self, step: Step) -> Chunks:
         """With other values in the same columns."""
         return replace(self, chunks=tuple(Chunk(c.origin, c.rows, (*c.steps, step)) for c in self.chunks))
 
     def columns(self, kept: Sequence[int]) -> Chunks:
-        step = partial(np.take, indices=np.array(kept, np.intp), axis=1)
-        chunks = self.then(step).chunks
+        positions = np.array(kept, np.intp)
+        step = partial(np.take, indices=positions, axis=1)
+        narrowed = {
+            origin: origin.columns(positions) for origin in {c.origin for c in self.chunks if c.compact}
+        }
+        chunks = tuple(
+            Chunk(narrowed[c.origin], c.rows) if c.compact else Chunk(c.origin, c.rows, (*c.steps, step))
+            for c in self.chunks
+        )
         for new, old in zip(chunks, self.chunks, strict=True):
             new.summary = old.summary and Summary(*(each[list(kept)] for each in old.summary))  # type: ignore[arg-type]
         return Chunks(chunks, len(kept))
@@ -208,10 +242,14 @@ class Chunks:
             return self.gather(np.array([range(len(self))[index]]))[0]
         if not isinstance(index, slice):
             index = np.flatnonzero(index) if np.asarray(index).dtype == bool else np.asarray(index)
-        if is_large(len(range(len(self))[index] if isinstance(index, slice) else index), self.width):
+        count = len(range(len(self))[index] if isinstance(index, slice) else index)
+        if is_large(count, self.width) or (self.compact and count * self.width > HELD_CELLS):
             parts, order = self.parts(index)
             if order is None:
                 return Chunks(tuple(chunk.part(own) for chunk, own in parts), self.width)
+            if all(chunk.compact and chunk.origin is self.chunks[0].origin for chunk in self.chunks):
+                rows = np.concat([np.asarray(chunk.rows) for chunk in self.chunks])[index]
+                return Chunks.of(self.chunks[0].origin, self.width, rows=rows)
         return self.gather(index)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:

@@ -15,7 +15,7 @@ from typing import Any, Literal, TextIO, TypeAlias
 
 from meanmap.errors import InputError
 
-Format: TypeAlias = Literal["text", "json", "parquet", "numpy", "workbook"]
+Format: TypeAlias = Literal["text", "json", "parquet", "numpy", "workbook", "anndata"]
 STANDARD_INPUT = "-"
 
 # A comment above the records makes it bad JSON, not a table of text.
@@ -27,6 +27,7 @@ _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
 }
 _SIGNATURES: dict[bytes, Format] = {
     b"PAR1": "parquet",
+    b"\x89HDF": "anndata",
     b"\x93NUMPY": "numpy",
     b"\xd0\xcf\x11\xe0": "workbook",
 }

@@ -19,7 +19,7 @@ from typing import TypeAlias
 import duckdb
 
 from meanmap.data.columns import check_finite
-from meanmap.data.files.arrays import load_arrays, marked
+from meanmap.data.files.arrays import load_annotated, load_arrays, marked
 from meanmap.data.files.delimited import open_delimited, open_sheet
 from meanmap.data.files.formats import STANDARD_INPUT, format_of, plain_file
 from meanmap.data.files.options import FileOptions, listed, present
@@ -32,7 +32,7 @@ from meanmap.data.spellings import respelled
 from meanmap.errors import InputError, listing
 
 Opened: TypeAlias = Source | Sample
-"""A table that has yet to be fetched, or the arrays of a NumPy file."""
+"""A table that has yet to be fetched, or the arrays of a NumPy or AnnData file."""
 
 
 def read_file(path: str | os.PathLike[str], options: FileOptions | None = None) -> Sample:
@@ -65,9 +65,14 @@ def open_files(paths: Sequence[str], options: FileOptions) -> Iterator[tuple[lis
 def _open(
     connection: duckdb.DuckDBPyConnection, file: Path, label: str, options: FileOptions, copy: Path
 ) -> Opened:
-    match format_of(file, label, options.encoding):
+    kind = format_of(file, label, options.encoding)
+    if options.layer is not None and kind != "anndata":
+        raise InputError(f"--layer chooses a matrix of an .h5ad file, but {label} is not one.")
+    match kind:
         case "numpy":
             return load_arrays(file, label)
+        case "anndata":
+            return load_annotated(file, label, options)
         case "parquet":
             return open_parquet(connection, file, label)
         case "json":

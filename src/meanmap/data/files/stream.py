@@ -23,6 +23,7 @@ from meanmap.data.columns import Column, Hints, column_of, described, object_arr
 from meanmap.data.files.query import Field, Query
 from meanmap.data.files.source import open_parquet, spelled
 from meanmap.data.sample import Sample
+from meanmap.data.summaries import in_proportion
 from meanmap.errors import CellError, InputError
 from meanmap.primitives.arrays import Floats, Ints
 
@@ -30,7 +31,6 @@ GLANCE_ROWS = 65_536
 _FIRST_ROWS = 1024
 _VECTOR_WIDTH = 256
 """What a column of lists or records is taken to spread over, until it has been read."""
-_SPOKEN_CELLS = 200_000
 
 
 class Spill:
@@ -111,11 +111,6 @@ class _Dictionary:
         )
         return codes.astype(np.float64)
 
-    def spoken_for(self) -> Ints:
-        """Each code at least once, and otherwise in proportion, so that a stray word is still rare."""
-        share = min(1, _SPOKEN_CELLS / self.counts.sum())
-        return np.repeat(np.arange(len(self.counts)), np.ceil(self.counts * share).astype(np.intp))
-
 
 @dataclass
 class _Stream:
@@ -189,7 +184,7 @@ class _Stream:
 
     def _meanings(self, k: int, dictionary: _Dictionary) -> Sample:
         """What each distinct cell stands for."""
-        codes = dictionary.spoken_for()
+        codes = in_proportion(dictionary.counts)
         with _renumbered(np.concat(dictionary.first_rows)[codes]):
             column = self._text(k, object_array(dictionary.codes)[codes])
         return column.take(np.searchsorted(codes, np.arange(len(dictionary.codes))))
