@@ -11,7 +11,7 @@ import numpy as np
 from meanmap.data.convert import as_sample
 from meanmap.data.missing import has_missing
 from meanmap.data.sample import Name, Sample
-from meanmap.errors import InputError, listing
+from meanmap.errors import InputError, listing, option
 from meanmap.inference.two_sample.inputs import ColumnChoice, chosen_columns
 from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.delta import comparable
@@ -30,10 +30,16 @@ class Levels:
 
     @classmethod
     def of(
-        cls, table: Any, by: Any, levels: Sequence[Any] | None, most: int, labels: Sequence[Any] = ()
+        cls,
+        table: Any,
+        by: Any,
+        levels: Sequence[Any] | None,
+        most: int,
+        labels: Sequence[Any] = (),
+        layer: str | None = None,
     ) -> Levels:
         """Those in `levels`, or all, up to `most`. `labels` are the other options that may name columns."""
-        whole = as_sample(table, "the table")
+        whole = as_sample(table, "the table", labels=(by, *labels), layer=layer)
         named = column_names(by, [whole])
         column = whole.select(named) if named else given_labels(by, "by", [len(whole)])
         if column.width != 1:
@@ -67,7 +73,7 @@ class Levels:
     ) -> tuple[Sample, dict[Any, Ints], list[str]]:
         """The table with the columns to compare, each level's rows that `nan_policy` keeps, and notes."""
         (table,), notes = chosen_columns([self.whole], kernel, columns, exclude, [*self.named, *spent])
-        notes = [*self.notes, *notes]
+        notes = [*self.whole.notes, *self.notes, *notes]
         if not has_missing(kernel.reads(table)):
             return table, self.members, notes
         gappy = kernel.reads(table).rows_where(np.isnan)
@@ -89,9 +95,10 @@ def _members(column: Sample, levels: Sequence[Any] | None, most: int) -> dict[An
     where = f"Column {column.names[0]!r}" if column.label != "by" else "by"
     if levels is None and len(starts) > most:
         raise InputError(
-            f"{where} has {len(starts):,} levels, and this takes at most {most:,}. Choose some with levels=."
+            f"{where} has {len(starts):,} levels, and this takes at most {most:,}."
+            f" Choose some with {option('levels')}."
         )
-    found = [_plain(level) for level in column.take(order[starts]).column(0).tolist()]
+    found = [_plain(level) for level in column.take(order[starts]).as_written(0).tolist()]
     members = dict(zip(found, np.split(order, starts[1:]), strict=False))
     wanted = found if levels is None else [levels] if isinstance(levels, str) else list(levels)
     if absent := [level for level in wanted if level not in members]:

@@ -89,6 +89,7 @@ def mmd2_matrix(
     rank: int | None = None,
     columns: ColumnChoice = None,
     exclude: ColumnChoice = None,
+    layer: str | None = None,
     nan_policy: NanPolicy = "auto",
     workers: int = -1,
     rng: Rng = None,
@@ -96,8 +97,9 @@ def mmd2_matrix(
     """`mmd2` between the rows of every two levels of `by`, from one pass, under one kernel for all rows.
 
     `by` is a column's name, or one label a row. `levels` picks and orders up to 5,000 levels. `columns` and
-    `exclude` choose the columns, and by default identifiers and dates are left out. The diagonal is 0.
-    The other options are those of `mmd2`, but a long job uses features unless `approximation=None`.
+    `exclude` choose the columns, and by default identifiers and dates are left out. Of an AnnData, `layer`
+    names an entry of `layers` or `obsm` to use in place of `X`. The other options are those of `mmd2`, but a
+    long job uses features unless `approximation=None`. The diagonal is 0.
 
     >>> from meanmap.kernels import Linear
     >>> matrix = mmd2_matrix([0, 2, 3, 5, 9, 9], list("aabbcc"), kernel=Linear(), estimator="biased")
@@ -108,7 +110,7 @@ def mmd2_matrix(
     generator = checked_options(approximation, rank, nan_policy, rng)
     with using_workers(workers), near(table):
         (chosen,) = kernels_for(kernel, 1)
-        split = Levels.of(table, by, levels, MOST_LABELS)
+        split = Levels.of(table, by, levels, MOST_LABELS, layer=layer)
         rows, members, notes = split.measured(chosen, columns, exclude, nan_policy)
         least = 1 + (estimator == "unbiased")
         if small := [level for level, own in members.items() if len(own) < least]:
@@ -144,6 +146,7 @@ def hsic_matrix(
     normalize: bool = True,
     columns: ColumnChoice = None,
     exclude: ColumnChoice = None,
+    layer: str | None = None,
     nan_policy: NanPolicy = "auto",
     workers: int = -1,
 ) -> Matrix:
@@ -153,6 +156,7 @@ def hsic_matrix(
     about 0 and equal ones get 1. `estimator` and `workers` are those of `hsic`. `columns` and `exclude`
     choose the columns, and by default identifiers and dates are left out. To the automatic kernel being
     missing is a value, so that all pairs have the same rows. `nan_policy="omit"` drops incomplete rows.
+    `layer` is as in `mmd2_matrix`.
 
     >>> x = np.linspace(-1, 1, 50)
     >>> hsic_matrix({"x": x, "twice": 2 * x, "square": x**2}).values[0].round(1)
@@ -162,7 +166,10 @@ def hsic_matrix(
     checked_options(None, None, nan_policy, None)
     with using_workers(workers):
         (chosen,) = kernels_for(kernel, 1)
-        (rows,), notes = chosen_columns([as_sample(table, "the table")], chosen, columns, exclude)
+        (rows,), notes = chosen_columns(
+            [as_sample(table, "the table", layer=layer)], chosen, columns, exclude
+        )
+        notes = [*rows.notes, *notes]
         if not 2 <= rows.width <= MOST_LABELS:
             raise InputError(f"A matrix takes from 2 to {MOST_LABELS:,} columns, not {rows.width:,}.")
         check_gaps(chosen, rows, nan_policy)

@@ -1,0 +1,1 @@
+"""Many levels, each against one control."""
