@@ -7,6 +7,7 @@ tested on the other half under the test's own null.
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -71,21 +72,18 @@ def find_segments(compared: Compared, most: int = MOST_SEGMENTS) -> tuple[Segmen
         found = _by_exact_test(rows, compared.owners[chosen], compared.options.alpha)
     else:
         found = _on_held_out_rows(compared, chosen, rows, weights)
-    clear = (each for each in found if each[0] <= compared.options.alpha)
     return tuple(
         Segment(" and ".join(map(str, rule)), _shares(compared, rule), pvalue, rule)
-        for pvalue, rule in islice(clear, most)
+        for pvalue, rule in islice(found, most)
     )
 
 
-def _rules(
-    rows: Sample, owners: Ints, weights: Floats | None, least: float
-) -> Iterator[tuple[RuleSearch, Rule]]:
-    """The best rule, then the best among the rows that it leaves, and so on, while they are worth `least`."""
+def _rules(rows: Sample, owners: Ints, weights: Floats | None) -> Iterator[tuple[RuleSearch, Rule]]:
+    """The best rule, then the best among the rows that it leaves, and so on, while they show promise."""
     conditions, left = Conditions.of(rows), np.arange(len(rows))
     for _ in range(MOST_SEGMENTS if len(conditions.cost) else 0):
         search = RuleSearch(conditions, owners, weights, left)
-        if (rule := search.best()).worth < least:
+        if (rule := search.best()).worth < -_SLACK:
             return
         yield search, rule
         left = np.setdiff1d(left, search.meet(rule.conditions), assume_unique=True)
@@ -99,7 +97,7 @@ def _spelled(search: RuleSearch, rule: Rule) -> tuple[Condition, ...]:
 
 def _by_exact_test(rows: Sample, owners: Ints, alpha: float) -> Iterator[Found]:
     pvalue = 0.0
-    for search, rule in _rules(rows, owners, None, least=-_SLACK):
+    for search, rule in _rules(rows, owners, None):
         # A later rule must stand out among all rows, and also among those that the earlier ones left.
         for among in (search, RuleSearch(search.conditions, owners, None, np.arange(len(rows)))):
             own, inside = (owners[among.meet(each)] == rule.sample for each in ((), rule.conditions))
@@ -130,16 +128,21 @@ def _on_held_out_rows(
     halves, owners = compared.folds(2)[chosen], compared.owners[chosen]
     if len(np.unique(2 * owners + halves)) < 2 * len(compared.sizes):
         return
-    found: list[Found] = []
-    for half in (0, 1):
-        seen, unseen = np.flatnonzero(halves == half), np.flatnonzero(halves != half)
-        own_weights = None if weights is None else weights[chosen[seen]]
-        if rules := [_spelled(*each) for each in _rules(rows.take(seen), owners[seen], own_weights, -_SLACK)]:
-            met = np.stack([_meets(rule, rows)[unseen] for rule in rules], axis=1)
-            pvalues = compared.test_means(chosen[unseen], met.astype(np.float64))
-            found += zip(np.minimum(2 * pvalues, 1).tolist(), rules, strict=True)
+
+    def tested(half: int) -> Iterator[Found]:
+        """In a fixed order until one fails, which needs no adjustment but for the two halves."""
+        seen, unseen, pvalue = np.flatnonzero(halves == half), np.flatnonzero(halves != half), 0.0
+        for found in _rules(
+            rows.take(seen), owners[seen], None if weights is None else weights[chosen[seen]]
+        ):
+            met = _meets(rule := _spelled(*found), rows)[unseen, None].astype(np.float64)
+            pvalue = max(pvalue, 2 * float(compared.test_means(chosen[unseen], met)[0]))
+            if pvalue > compared.options.alpha:
+                return
+            yield pvalue, rule
+
     covered = np.zeros(len(rows), bool)
-    for pvalue, rule in sorted(found, key=lambda each: each[0]):
+    for pvalue, rule in heapq.merge(tested(0), tested(1), key=lambda found: found[0]):
         if covered[met := _meets(rule, rows)].mean() < _SAME_ROWS:
             covered |= met
             yield pvalue, rule
