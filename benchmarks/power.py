@@ -13,6 +13,8 @@ from meanmap.kernels import Automatic
 SETS = {
     "published": (mm.mmd_test, problems.PUBLISHED),
     "further": (mm.mmd_test, problems.FURTHER),
+    "wide": (mm.mmd_test, problems.WIDE),
+    "local": (mm.mmd_test, problems.LOCAL),
     "dependence": (mm.hsic_test, problems.DEPENDENCE),
 }
 

@@ -17,7 +17,7 @@ class Problem:
     n: int
     draw: Callable
     peer: float | None = None
-    """The power of MMD-FUSE or HSICAgg at this n, where it is known."""
+    """The power of the best peer at this n, where it is known: mostly MMD-FUSE, or HSICAgg."""
 
 
 def _bump(t):
@@ -64,6 +64,11 @@ def table(name):
 
         digits = load_digits()
         return pd.DataFrame(digits.data).assign(digit=digits.target)
+    if name == "banking":
+        with np.load(DATA / "banking77.npz") as stored:
+            return pd.DataFrame(stored["embedding"]).assign(label=stored["intent"])
+    if name == "beans":
+        return pd.read_parquet(DATA / "dry_beans.parquet").rename(columns={"class": "label"})
     if name == "hour":
         return pd.read_csv(DATA / "hour.csv")
     return pd.read_csv(DATA / f"winequality-{name}.csv", sep=";").drop_duplicates()
@@ -193,6 +198,103 @@ FURTHER = [
         100,
         _contaminated(("digits", "digit != 8", 64), ("digits", "digit == 8", 64), 0.15),
     ),
+]
+
+
+def _equally_correlated(rng, n, rho):
+    return rho**0.5 * rng.normal(size=(n, 1)) + (1 - rho) ** 0.5 * rng.normal(size=(n, 500))
+
+
+def _banded(rng, n, rho):
+    rows = rng.normal(size=(500, n))
+    for j in range(1, 500):
+        rows[j] = rho * rows[j - 1] + (1 - rho**2) ** 0.5 * rows[j]
+    return rows.T
+
+
+def _small_blobs(rng, n, covariances):
+    blob, rows = rng.integers(9, size=n), rng.normal(size=(n, 2))
+    return np.stack(np.divmod(blob, 3), axis=1) + 0.03**0.5 * _correlated(rows, covariances[blob] / 0.03)
+
+
+@cache
+def _labelled(name):
+    frame = table(name)
+    return frame.drop(columns="label").to_numpy(float), frame["label"].factorize()[0]
+
+
+def _new_class(name, share):
+    def draw(rng, n):
+        rows, labels = _labelled(name)
+        new, count = labels == rng.integers(labels.max() + 1), round(share * n)
+        chosen = rng.choice(np.flatnonzero(~new), 2 * n - count, replace=False)
+        return np.split(rows[np.append(chosen, rng.choice(np.flatnonzero(new), count, replace=False))], 2)
+
+    return draw
+
+
+def _altered(name, change):
+    def draw(rng, n):
+        rows = _labelled(name)[0]
+        x, y = np.split(rng.choice(rows, 2 * n, replace=False), 2)
+        return x, change(rng, y, x.std(axis=0))
+
+    return draw
+
+
+def _noisy(rng, y, spread):
+    y = y + 0.15 * spread * rng.normal(size=y.shape)
+    return y / np.linalg.norm(y, axis=1, keepdims=True)
+
+
+def _unlinked(rng, y, spread):
+    count, column = len(y) // 10, rng.integers(y.shape[1])
+    y[:count, column] = rng.permutation(y[:count, column])
+    return y
+
+
+def _new_cluster(rng, n):
+    x, y = rng.normal(size=(2, n, 20))
+    y[: n // 12] = rng.normal(size=20) * 0.8 + 0.6 * y[: n // 12]
+    return x, y
+
+
+_LIU = np.array([-20, -22, -24, -26, 0, 20, 22, 24, 26]) / 1000
+
+WIDE = [
+    Problem(
+        "500 columns, all correlations .5 and .525",
+        100,
+        lambda rng, n: (_equally_correlated(rng, n, 0.5), _equally_correlated(rng, n, 0.525)),
+        0.915,
+    ),
+    Problem(
+        "500 columns, neighbours correlated .5 and .6",
+        100,
+        lambda rng, n: (_banded(rng, n, 0.5), _banded(rng, n, 0.6)),
+        0.935,
+    ),
+    Problem("5 of 1,000 means + 0.45", 100, _normal(1000, lambda y: y + 0.45 * (np.arange(1000) < 5))),
+    Problem("25 of 1,000 means + 0.28", 100, _normal(1000, lambda y: y + 0.28 * (np.arange(1000) < 25))),
+    Problem("texts with 6% of a new intent", 150, _new_class("banking", 0.06), 0.18),
+    Problem("texts with noise", 150, _altered("banking", _noisy), 0.06),
+    Problem(
+        "texts, each mean ± 0.03 spreads",
+        150,
+        _altered("banking", lambda rng, y, spread: y + 0.03 * spread * rng.choice([-1, 1], len(spread))),
+    ),
+]
+
+LOCAL = [
+    Problem(
+        "Liu's nine blobs",
+        180,
+        lambda rng, n: (_small_blobs(rng, n, 0 * _LIU), _small_blobs(rng, n, _LIU)),
+        0.56,
+    ),
+    Problem("a new cluster in 20 columns", 120, _new_cluster),
+    Problem("beans with 8% of a new class", 150, _new_class("beans", 0.08), 0.20),
+    Problem("beans with a column shuffled in 10%", 150, _altered("beans", _unlinked), 0.04),
 ]
 
 
