@@ -32,7 +32,7 @@ def encoder():
 
 def test_features_are_standardised_on_new_rows(encoder):
     features = encoder.transform(as_sample(table(1, 3000)))
-    assert set(features) == set(VIEWS)
+    assert set(features) == set(VIEWS) - {"vectors"}
     for name, view in encoder.views.items():
         assert features[name].shape == (3000, view.width)
         assert features[name].dtype == np.float32

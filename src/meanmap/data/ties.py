@@ -10,8 +10,8 @@ TIE_SHARE = 2.0**-9
 
 Converting 0.1 to kelvin and back in float32 errs by a tenth of that.
 """
-LONE_SHARE = 2.0**-22
-"""The same where a column has no other value to judge by: a few roundings of float32."""
+LONE_SHARE = 2.0**-13
+"""The same where a column has no other value to judge by, as for steps of 0.1 between Unix times."""
 _ZERO_SHARE = 2.0**-17
 """A difference that should be 0 has no size of its own, so it is judged by the next value, or by 1."""
 _MOST_VARIANTS = 64

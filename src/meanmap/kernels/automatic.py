@@ -14,7 +14,7 @@ from meanmap.data.ties import LONE_SHARE, merge_ties
 from meanmap.errors import InputError, listing
 from meanmap.kernels.base import EXACT, Use
 from meanmap.kernels.delta import comparable
-from meanmap.kernels.geometry import RadialPoints
+from meanmap.kernels.geometry import RadialPoints, all_separations
 from meanmap.kernels.radial import Gaussian
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace
 from meanmap.primitives.caching import unlocked_property
@@ -25,6 +25,10 @@ _TAIL = 8.0
 _ONE_HOT_LEVELS = 24
 """Categories with more levels are compared by code, which is faster than so many columns."""
 MOST_LEVELS = 100_000
+_GAP = 1.2
+"""From the 45th percentile of distances to the 50th is usually under half of the way from the 25th to it."""
+_LEAST_PAIRS = 150
+"""Fewer have such gaps by chance."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,6 @@ class Scaling:
 
     @classmethod
     def of(cls, sample: Sample) -> Scaling:
-        _check_categories(sample)
         low, high = sample.extremes
         varies = ~constant_columns(sample)
         varies[list(sample.levels)] = False
@@ -113,6 +116,28 @@ def _robust_scale(values: Floats, error_near: Callable[[Floats], Floats]) -> tup
     return centre, np.minimum(typical, 1e307) * np.sqrt(np.maximum(4 * variance, 1))
 
 
+def _typical_distance(squares: Floats) -> float:
+    """The median, unless it lies beyond a gap.
+
+    Where two equal samples lie apart, half of the pairs straddle them. The median would then grow with the
+    shift, and a larger shift would give a smaller MMD. So it stops where the shorter half of the pairs ends.
+    """
+    if not (count := len(squares)):
+        return 0.0
+    squares.partition(count // 2)
+    shorter = squares[: (count + 1) // 2]
+    median = float(np.sqrt([shorter.max(), squares[count // 2]]).mean())
+    if count < _LEAST_PAIRS:
+        return median
+    shorter.partition(upper := int(0.45 * count))
+    shorter[:upper].partition(count // 4)
+    quartile, near_median = np.sqrt(shorter[[count // 4, upper]]).tolist()
+    reach = near_median + _GAP * (near_median - quartile)
+    if median > reach and np.isclose(shorter, shorter[upper]).mean() > 0.01:
+        reach = max(reach, 2.001 * near_median)  # distances on a grid jump by up to 2 with no gap to cross
+    return min(median, reach)
+
+
 @dataclass(frozen=True)
 class Automatic(Gaussian):
     """What `kernel=None` means.
@@ -125,8 +150,18 @@ class Automatic(Gaussian):
     accepts_missing = True
 
     def adapt(self, sample: Sample) -> Self:
-        scaled = self if self.scaling else replace(self, scaling=Scaling.of(sample))
+        scaled = self
+        if self.scaling is None:
+            _check_categories(sample)
+            scaled = replace(self, scaling=Scaling.of(sample))
         return super(Automatic, scaled).adapt(scaled.reads(sample))
+
+    def _median_and_unit(self, few: Sample) -> tuple[float, float]:
+        # Scaled columns need no other unit, and with their ties merged no distance is only rounding.
+        points = replace(self, bandwidth=1.0).points(replace(few, values=merge_ties(few.host)))
+        apart = all_separations(replace(points, cloud=replace(points.cloud, mend=True)))
+        apart = apart[~np.tri(len(apart), dtype=bool)]
+        return _typical_distance(apart[apart > 0]), 1.0
 
     def reads(self, sample: Sample) -> Sample:
         if self.scaling is None:

@@ -24,7 +24,7 @@ from meanmap.views.columns import Angle, Codes, ColumnFeatures, Levels
 from meanmap.views.far import FarView
 from meanmap.views.fitting import Fitting
 from meanmap.views.linear import Leverage, LeverageView, LinearView
-from meanmap.views.marginal import ColumnView, OverallView
+from meanmap.views.marginal import ColumnView, OverallView, VectorView
 from meanmap.views.neighbours import ClusterView, DensityView
 from meanmap.views.pairs import PairView
 from meanmap.views.ranks import RankScores
@@ -35,6 +35,7 @@ from meanmap.views.storage import flatten, rebuild
 
 _VIEWS: tuple[type[FeatureView], ...] = (
     ColumnView,
+    VectorView,
     FarView,
     OverallView,
     PairView,
@@ -156,7 +157,7 @@ class Encoder:
     def explain(self, name: str, member: int) -> tuple[str, Kernel]:
         """A member of a view in words, and the kernel whose witness shows what it saw."""
         view = self.views[name]
-        return view.words(member, self.names), view.witness(member, self.space)
+        return view.words(member, self.space.schema.titles), view.witness(member, self.space)
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """Settings that JSON can hold, and arrays of numbers, in the form that `storage.py` describes."""

@@ -99,6 +99,24 @@ class FarView(FeatureView):
     def member_columns(self, member: int) -> list[int]:
         return [int(self.column[member])]
 
+    @property
+    def subjects(self) -> Ints:
+        return self.column
+
+    def aspect(self, member: int) -> str:
+        return "far values"
+
+    def usual(self, member: int) -> tuple[float, float]:
+        """The range that lies within a fence."""
+        fence = float(self.fence[member])
+        return (-np.inf, fence) if self.side[member] > 0 else (-fence, np.inf)
+
+    def share_beyond(self, member: int, means: Floats) -> Floats:
+        """From means of a feature to the shares of rows beyond its fence."""
+        share = self.count[member] / self.rows
+        shares = share + means * np.sqrt(share * (1 - share))
+        return np.where(shares > 1e-4 * share, shares, 0.0)  # less is the rounding of the features
+
     def words(self, member: int, names: Sequence[Name]) -> str:
         far = "high" if self.side[member] > 0 else "low"
         return f"the very {far} values of column {names[self.column[member]]!r}"

@@ -69,12 +69,74 @@ class ColumnView(_OfColumns):
     def columns(self) -> Ints:
         return single_columns(self.features.column)
 
+    @unlocked_property
+    def subjects(self) -> Ints:
+        """The column of each member."""
+        return self.features.column[self.features.members]
+
     def member_columns(self, member: int) -> list[int]:
-        return [int(self.features.column[self.features.members[member]])]
+        return [int(self.subjects[member])]
+
+    def aspect(self, member: int) -> str:
+        return ASPECTS[self.features.aspect[self.features.members[member]]]
 
     def words(self, member: int, names: Sequence[Name]) -> str:
-        first = self.features.members[member]
-        return f"the {ASPECTS[self.features.aspect[first]]} of column {names[self.features.column[first]]!r}"
+        return f"the {self.aspect(member)} of column {names[self.subjects[member]]!r}"
+
+
+@dataclass(frozen=True, eq=False)
+class VectorView(_OfColumns):
+    """A change in a column of vectors as a whole: in the centres of its entries, or in their spreads."""
+
+    chosen: Ints
+    """Among the column features, member after member."""
+    starts: Ints
+
+    name = "vectors"
+    worth = 0.08
+
+    @classmethod
+    def fit(cls, rows: Fitting) -> Self | None:
+        features, titles = rows.columns, rows.space.schema.titles
+        runs = []
+        for vector in dict.fromkeys(rows.whole.vectors.values()):
+            own = np.isin(features.column, [j for j, title in enumerate(titles) if title == vector])
+            runs += [np.flatnonzero(own & (features.aspect == aspect)) for aspect in (CENTRE, SPREAD)]
+        if not (runs := [run for run in runs if len(run)]):
+            return None
+        return cls(features, np.concat(runs), np.cumsum([0, *map(len, runs[:-1])]))
+
+    @property
+    def width(self) -> int:
+        return len(self.chosen)
+
+    def mix(self, measures: Floats) -> Floats:
+        return measures[:, self.chosen]
+
+    @property
+    def shares(self) -> Floats:
+        return np.where(self.features.aspect[self.chosen[self.starts]] == CENTRE, 2.0, 1.0)
+
+    def combine(self, squares: Floats) -> Floats:
+        return np.stack([own.sum(axis=0) for own in np.split(squares, self.starts[1:])])
+
+    @property
+    def columns(self) -> Ints:
+        return single_columns(self.features.column[self.chosen])
+
+    @property
+    def subjects(self) -> Ints:
+        """A column of each member's vector."""
+        return self.features.column[self.chosen[self.starts]]
+
+    def member_columns(self, member: int) -> list[int]:
+        return np.split(self.columns[:, 0], self.starts[1:])[member].tolist()
+
+    def aspect(self, member: int) -> str:
+        return ASPECTS[self.features.aspect[self.chosen[self.starts[member]]]]
+
+    def words(self, member: int, names: Sequence[Name]) -> str:
+        return f"the {self.aspect(member)} of column {names[self.subjects[member]]!r}"
 
 
 @dataclass(frozen=True, eq=False)

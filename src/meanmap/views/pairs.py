@@ -88,6 +88,8 @@ class PairView(FeatureView):
         if not member:
             return "the correlations between columns"
         a, b = self.columns[member - 1]
+        if names[a] == names[b]:
+            return f"the correlations within column {names[a]!r}"
         return f"the correlation of {names[a]!r} and {names[b]!r}"
 
     def witness(self, member: int, space: Space) -> Kernel:

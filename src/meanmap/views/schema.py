@@ -21,12 +21,15 @@ class Schema:
     named: bool
     kinds: tuple[Kind, ...]
     levels: tuple[NDArray[np.object_] | None, ...]
+    titles: tuple[Name, ...]
+    """What the user calls each column: its name, or that of the column of vectors that it is an entry of."""
 
     @classmethod
     def of(cls, sample: Sample) -> Schema:
         each = range(sample.width)
+        kinds, levels = tuple(map(sample.kind, each)), tuple(map(sample.levels.get, each))
         return cls(
-            sample.names, sample.named, tuple(map(sample.kind, each)), tuple(map(sample.levels.get, each))
+            sample.names, sample.named, kinds, levels, tuple(map(sample.vectors.get, each, sample.names))
         )
 
     @unlocked_property

@@ -1,29 +1,28 @@
 """Which columns changed, by how much, and what that is in their own units."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from meanmap.data.sample import Kind, Name, Sample
-from meanmap.data.summaries import evenly
-from meanmap.engine.paging import feature_sums
-from meanmap.engine.tiles import stripes
+from meanmap.inference.column_sizes import column_effects, described_rows, level_shares, summaries
 from meanmap.inference.two_sample.views import sample_view
+from meanmap.kernels.automatic import Automatic, Scaling
 from meanmap.nulls.adaptive import Panel
 from meanmap.options import Options
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.partition import Partition
-from meanmap.rows.structure import places_within
-from meanmap.views.columns import ASPECTS, SHARES, ColumnFeatures
-from meanmap.views.marginal import ColumnView
-from meanmap.views.ranks import CENTRE, MISSING
+from meanmap.rows.structure import Structure
+from meanmap.views.encoder import Encoder
+from meanmap.views.far import FarView
+from meanmap.views.marginal import ColumnView, VectorView
 
 MOST_COLUMN_DRAWS = 19_999
-_DESCRIBED_CELLS, _DESCRIBED_ROWS = 4_000_000, 5_000
-_DESCRIBED_LEVELS = 50
+_VIEWS = (ColumnView, VectorView, FarView)
+_FAR_SHARE = 0.25
+"""What a column's far values are worth together, beside 1 for its centre, spread and shape."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,11 @@ class ColumnChange:
     pvalue: float
     """Adjusted: the chance of any false alarm among all columns is at most the level used."""
     effect: float
-    """The distance between the samples in the column's rank scores. A shift of 0.2 spreads gives 0.2."""
+    """The largest change from the first sample, in spreads of that sample, as the gate measures it."""
     interval: tuple[float, float]
     """An approximate 95% interval for `effect`."""
     aspect: str
-    """Where the evidence is strongest: "centre", "spread", "shape", "shares" or "missing values"."""
+    """The clearest change: in "centre", "spread", "shape", "shares", "missing values" or "far values"."""
     missing: tuple[float, ...]
     centre: tuple[float, ...] = ()
     """The median, or the mean direction of an angle."""
@@ -47,124 +46,113 @@ class ColumnChange:
     spread: tuple[float, ...] = ()
     """The standard deviation, which is circular for an angle."""
     shares: dict[Any, tuple[float, ...]] | None = None
-    """For categories, those that moved most."""
+    """For categories, and for whole numbers whose shares changed, those that moved most."""
+    far: tuple[float, ...] = ()
+    """If far values changed: the share of rows that lie beyond `usual`."""
+    usual: tuple[float, float] | None = None
+    """The range that they lie beyond. It is open at one end."""
 
 
 def column_changes(
-    pooled: Sample, sizes: tuple[int, ...], bins: Partition, options: Options, periods: Mapping[Name, float]
+    pooled: Sample,
+    sizes: tuple[int, ...],
+    bins: Partition,
+    options: Options,
+    periods: Mapping[Name, float],
+    structure: Structure | None = None,
+    encoded: tuple[Encoder, Mapping[str, Floats]] | None = None,
 ) -> dict[Name, ColumnChange]:
-    """Columns with `periods` are angles, which are described in their own units."""
+    """Strongest first. A column of vectors is one entry.
+
+    Columns with `periods` are angles, which are described in their own units. `encoded` is the test's own
+    encoder and its sums over `bins`, if it has them.
+    """
+    structure = structure or Structure(weights=bins.weights)
     degree = np.array([periods.get(name, 360) for name in pooled.names]) / 360
     if periods:
         angles: dict[int, Kind] = dict.fromkeys(map(pooled.position, periods), "angle")
         pooled = replace(pooled, values=pooled.host / degree, kinds={**pooled.kinds, **angles})
-    features = ColumnFeatures.of(pooled)
-    pvalues: Floats = np.ones(pooled.width)
-    effects: Floats = np.zeros((3, pooled.width))
-    aspects = np.full(pooled.width, CENTRE)
-    if len(features.column):
-        sums = feature_sums(
-            partial(_tiles, features),
-            pooled,
-            bins.labels,
-            len(bins),
-            10 * len(features.column),
-            weights=bins.weights,
-        )[0]
-        options = replace(options, n_resamples=min(options.n_resamples, MOST_COLUMN_DRAWS))
-        panel = Panel(
-            [sample_view(ColumnView(features), sums, bins, lambda _: ("", None))],
-            bins.arrange,
-            bins.group,
-            options,
-        )
-        column, aspect = features.column[features.members], features.aspect[features.members]
-        pvalues = panel.adjusted_pvalues(column, features.member_shares, pooled.width)
-        weakest_first = np.argsort(panel.evidence(bins.group.given)[:, 0])
-        aspects[column[weakest_first]] = aspect[weakest_first]
-        effects = _effects(sums, bins, features, pooled.width)
-    shown = [
-        evenly(size, max(_DESCRIBED_ROWS, _DESCRIBED_CELLS // pooled.width // len(sizes))) for size in sizes
-    ]
-    rows = pooled.take(
-        np.concat([own + start for own, start in zip(shown, np.cumsum(sizes) - sizes, strict=True)])
-    )
-    parts = np.split(rows.host.T.copy(), np.cumsum([len(own) for own in shown])[:-1], axis=1)
-    return {
-        pooled.names[j]: ColumnChange(
-            pooled.names[j],
-            pooled.kind(j),
-            float(pvalues[j]),
-            float(effects[0, j]),
-            (float(effects[1, j]), float(effects[2, j])),
-            ASPECTS[SHARES if j in pooled.levels else aspects[j]],
-            tuple(float(np.isnan(part[j]).mean()) for part in parts),
-            **_in_own_units(pooled, j, [part[j][~np.isnan(part[j])] for part in parts], degree[j]),
-        )
-        for j in np.lexsort([-effects[0], pvalues]).tolist()
-    }
+    encoder, sums = encoded or _encode(pooled, bins)
+    titles = encoder.space.schema.titles
+    places = {title: j for j, title in reversed(list(enumerate(titles)))}
+    entry = np.array([places[title] for title in titles])
+    pvalues, clearest = _evidence(encoder, sums, bins, options, entry)
 
+    effects = column_effects(pooled, sizes, structure, _farthest_samples(encoder, sums, bins), options)
+    for j in {places[name] for name in pooled.vectors.values()}:
+        effects[:, j] = np.sqrt(np.mean(effects[:, entry == j] ** 2, axis=1))
+    parts = described_rows(pooled, sizes, structure.weights)
+    missing, centre, mean, spread = summaries(pooled, parts, degree).transpose(1, 2, 0).tolist()
 
-def _tiles(features: ColumnFeatures, page: Sample) -> Iterator[tuple[slice, Floats]]:
-    return ((cut, features(page.take(cut))) for cut in stripes(len(page), 2048))
-
-
-def _effects(sums: Floats, bins: Partition, features: ColumnFeatures, width: int) -> Floats:
-    """(3, columns): each effect, and the ends of its interval. The noise is judged from the bins."""
-    centred = bins.centred(sums)
-    samples = len(bins.sample_sizes)
-    members = (bins.owners == np.arange(samples)[:, None]).astype(np.float64)
-    means = members @ centred / bins.sample_sizes[:, None]
-    between = bins.sample_sizes @ means**2
-    noise = (
-        (1 / bins.sizes)
-        @ (centred - bins.sizes[:, None] * means[bins.owners]) ** 2
-        / max(len(bins) - samples, 1)
-    )
-    # With nearly as many rank scores as rows, chance would account for any difference.
-    counted = (features.aspect >= MISSING) | (places_within(features.column) < max(bins.sizes.sum() // 5, 1))
-    counted &= (features.aspect != SHARES) | ~np.isin(features.column, features.numeric)
-    between, noise = between * counted, noise * counted
-    worst, leading = np.zeros(width), np.zeros(width)
-    np.maximum.at(worst, features.column, noise)
-    np.maximum.at(leading, features.column, between / bins.sizes.sum())
-    found, chance = (np.bincount(features.column, each, width) for each in (between, noise * (samples - 1)))
-    reach = np.array([[0], [-1.96], [1.96]]) * np.sqrt(worst)
-    squares = np.maximum(np.sqrt(found) + reach, 0) ** 2 - chance + worst * (reach != 0)
-    # The features have unit variance over all rows, of which the difference itself is a part.
-    within = np.maximum(1 - leading, 0.05)
-    weight = max(bins.compared_balance, 1e-9) ** 2 / bins.balance
-    effects = np.sqrt(np.maximum(squares, 0) / within / weight)
-    return np.stack([effects[0], effects[:2].min(axis=0), effects.max(axis=0)])
-
-
-def _in_own_units(pooled: Sample, j: int, parts: list[Floats], degree: float) -> dict[str, Any]:
-    if j in pooled.levels:
-        levels = pooled.levels[j]
-        shares = np.array(
-            [np.bincount(part.astype(np.intp), minlength=len(levels)) / max(len(part), 1) for part in parts]
-        )
-        moved = np.argsort(-np.ptp(shares, axis=0), kind="stable")[:_DESCRIBED_LEVELS]
-        name = str if pooled.kind(j) == "object" else lambda level: level
-        return {
-            "shares": {name(levels[i]): tuple(shares[:, i].tolist()) for i in moved if shares[:, i].any()}
+    changes, order = {}, np.lexsort([-effects[0], pvalues])
+    for j in order[entry[order] == order].tolist():
+        view, member = clearest.get(j, (None, 0))
+        kind, aspect = pooled.kind(j), view.aspect(member) if view else "centre"
+        details: dict[str, Any] = {
+            "centre": tuple(centre[j]),
+            "mean": tuple(mean[j]),
+            "spread": tuple(spread[j]),
         }
-    summarise = partial(_circular, degree) if pooled.kind(j) == "angle" else _linear
-    centre, mean, spread = zip(
-        *(summarise(part) if len(part) else (np.nan,) * 3 for part in parts), strict=True
+        if j in pooled.vectors:
+            kind, aspect, details = "vector", "shape", {}
+        elif j in pooled.levels:
+            aspect, details = "shares", {"shares": level_shares(pooled, j, parts)}
+        elif aspect == "shares":
+            details["shares"] = level_shares(pooled, j, parts)
+        elif isinstance(view, FarView):
+            shares = view.share_beyond(member, _sample_means(sums[view.name][:, [member]], bins)[:, 0])
+            details |= {"far": tuple(shares.tolist()), "usual": view.usual(member)}
+        effect, low, high = effects[:, j].tolist()
+        changes[titles[j]] = ColumnChange(
+            titles[j], kind, float(pvalues[j]), effect, (low, high), aspect, tuple(missing[j]), **details
+        )
+    return changes
+
+
+def _encode(pooled: Sample, bins: Partition) -> tuple[Encoder, Mapping[str, Floats]]:
+    """These views use no distances, so any bandwidth and landmarks will do."""
+    names, kernel = [view.name for view in _VIEWS], Automatic(1.0, Scaling.of(pooled))
+    encoder = Encoder.fit(pooled, names, kernel, unseen=False, landmarks=2, smooth=1)
+    return encoder, encoder.sums(pooled, bins.labels, len(bins), bins.weights)
+
+
+def _evidence(
+    encoder: Encoder, sums: Mapping[str, Floats], bins: Partition, options: Options, entry: Ints
+) -> tuple[Floats, dict[int, tuple[ColumnView | VectorView | FarView, int]]]:
+    """The p-value and the clearest member of each `entry`, which is a column or the first of a vector."""
+    views = [view for view in encoder.fitted if isinstance(view, _VIEWS)]
+    if not views:
+        return np.ones(len(entry)), {}
+    options = replace(options, n_resamples=min(options.n_resamples, MOST_COLUMN_DRAWS))
+    searched = [sample_view(view, sums[view.name], bins, lambda _: ("", None)) for view in views]
+    panel = Panel(searched, bins.arrange, bins.group, options)
+    subjects = entry[np.concat([view.subjects for view in views])]
+    shares = np.concat([_shares_within_entries(view, entry) for view in views])
+    members = [(view, member) for view in views for member in range(len(view.subjects))]
+    # As in the test itself, half the weight lets the plainer of two clear members explain the change.
+    weakest_first = np.argsort(panel.evidence(bins.group.given)[:, 0] + np.log(shares) / 2).tolist()
+    clearest = {int(subjects[i]): members[i] for i in weakest_first}
+    return panel.adjusted_pvalues(subjects, shares, len(entry)), clearest
+
+
+def _shares_within_entries(view: ColumnView | VectorView | FarView, entry: Ints) -> Floats:
+    subjects = entry[view.subjects]
+    if isinstance(view, FarView):
+        return _FAR_SHARE * view.shares / np.bincount(subjects)[subjects]
+    return view.shares / np.bincount(entry)[subjects] if isinstance(view, ColumnView) else view.shares
+
+
+def _sample_means(sums: Floats, bins: Partition) -> Floats:
+    members = bins.owners == np.arange(len(bins.sample_sizes))[:, None]
+    return np.asarray(members @ sums / bins.sample_sizes[:, None])
+
+
+def _farthest_samples(encoder: Encoder, sums: Mapping[str, Floats], bins: Partition) -> Ints:
+    """For each column, the sample that differs most from the first."""
+    width, view = len(encoder.names), encoder.views.get("columns")
+    if view is None:
+        return np.ones(width, np.intp)
+    means, column = _sample_means(bins.centred(sums["columns"]), bins), view.columns[:, 0]
+    return np.asarray(
+        1 + np.argmax([np.bincount(column, (own - means[0]) ** 2, width) for own in means[1:]], 0)
     )
-    return {"centre": centre, "mean": mean, "spread": spread}
-
-
-def _linear(values: Floats) -> tuple[float, float, float]:
-    unit = float(abs(values).max()) or 1.0  # squares of huge values would overflow
-    spread = float((values / unit).std(ddof=len(values) > 1)) * unit
-    return 2 * float(np.median(values / 2)), float((values / unit).mean()) * unit, spread
-
-
-def _circular(degree: float, degrees: Floats) -> tuple[float, float, float]:
-    """In units of which `degree` make one degree."""
-    resultant = np.exp(1j * np.radians(degrees)).mean()
-    direction = float(np.angle(resultant, deg=True) % 360 * degree)
-    spread = np.degrees(np.sqrt(-2 * np.log(np.clip(abs(resultant), 1e-12, 1))))
-    return direction, direction, float(abs(spread) * degree)

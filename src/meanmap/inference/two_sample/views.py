@@ -57,7 +57,6 @@ def sample_view(
     view: FeatureView, sums: Floats, bins: Partition, describe: Callable[[int], tuple[str, Any]]
 ) -> SampleView:
     statistic = bins.feature_statistic(sums)
-
     return View(
         lambda draws: view.combine(statistic(draws)),
         view.weights,
@@ -74,10 +73,8 @@ def _odd_sample_view(view: ColumnView, sums: Floats, bins: Partition, encoder: E
     statistic = bins.feature_statistic(sums[:, kept])
 
     def describe(member: int) -> tuple[str, Any]:
-        column = view.features.column[kept[member]]
-        return f"column {encoder.names[column]!r} of one sample", on_columns(
-            encoder.space.schema.empty, [column]
-        )
+        column, schema = view.features.column[kept[member]], encoder.space.schema
+        return f"column {schema.titles[column]!r} of one sample", on_columns(schema.empty, [column])
 
     weights = shared_weight(_ODD_SAMPLE_WORTH, 1 + 2 * (view.features.aspect[kept] == CENTRE))
     return View(partial(statistic, strongest=True), weights, _NOISE, describe, len(kept), statistic.work)
