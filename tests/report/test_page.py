@@ -39,7 +39,7 @@ def test_the_page_is_whole_and_alone(page):
         "Columns",
         "Segments",
         "Plots",
-        "Most typical rows",
+        "Rows that differ most",
         "Decisions",
         "To repeat it",
     ]

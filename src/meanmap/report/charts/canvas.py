@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import textwrap
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -55,7 +55,7 @@ def literal(size: float = 9.5, colour: str = INK) -> dict[str, Any]:
 
 
 def prepare(axes: Axes, title: str) -> None:
-    lines = _wrapped(shortened(title, 88), 48)
+    lines = _wrapped(shortened(title, 82), 46)
     axes.set_title(lines, loc="center" if axes.name == "polar" else "left", fontweight="bold", **literal(10))
     axes.tick_params(labelsize=SMALL, color=PALE, labelcolor=INK)
     for side, spine in axes.spines.items():
@@ -63,13 +63,16 @@ def prepare(axes: Axes, title: str) -> None:
 
 
 def _wrapped(text: str, width: int) -> str:
-    """In lines of about equal length, since a name often has no blank to break at."""
-    lines = math.ceil(text_width(text) / width) or 1
-    at_blanks = textwrap.wrap(text, width, break_long_words=False)
-    if len(at_blanks) <= lines and max(map(text_width, at_blanks), default=0) <= width:
-        return "\n".join(at_blanks)
-    length = math.ceil(len(text) / lines)
-    return "\n".join(text[start : start + length] for start in range(0, len(text), length))
+    """In as few lines as fit. They end at a blank or an underscore if they can, and else are equally long."""
+    count, lines = math.ceil(text_width(text) / width) or 1, [""]
+    for word in re.split(r"(?<=[ _…])", text):
+        if lines[-1] and text_width(lines[-1] + word) > 1.08 * width:
+            lines.append("")
+        lines[-1] += word
+    if len(lines) > count or max(map(text_width, lines)) > 1.08 * width:
+        length = math.ceil(len(text) / count)
+        lines = [text[start : start + length] for start in range(0, len(text), length)]
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def name_axis(axis: Any, label: str) -> None:
