@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from meanmap.report.words import (
+    cell_text,
     column_label,
     distinct_numbers,
     moment,
@@ -63,10 +64,12 @@ def change_cell(column: Any, *, clear: bool) -> str:
 def change_sentence(column: Any, labels: Sequence[str]) -> str:
     """On the measure that shows the change best."""
     name, measures = column_label(column.name), _measures(column)
+    if column.kind == "vector":
+        return f"The clearest change is in the vectors of {name}."
     if not measures:
         return f"The clearest change is in {name}."
     leading = {"spread": "spread", "missing values": "missing"}.get(column.aspect)
-    measure = next((each for each in measures if each.name == leading and not column.shares), measures[0])
+    measure = next((each for each in measures if each.name == leading), measures[0])
     if column.aspect == "shape" or len(set(measure.texts)) == 1:
         return f"The clearest change is in the shape of {name}, more than in its centre or spread."
     return f"The clearest change: {measure.sentence(labels)}."
@@ -79,11 +82,14 @@ def share_sentence(subject: str, shares: Sequence[float], labels: Sequence[str])
 def _measures(column: Any) -> list[Measure]:
     name = column_label(column.name)
     measures = []
-    if column.shares:
+    if column.aspect == "far values":
+        measures.append(_far_values(column, name))
+    if column.shares and (column.aspect == "shares" or not column.centre):
         moved = sorted(column.shares.items(), key=lambda level: min(level[1]) - max(level[1]))
         for level, shares in moved[:2]:
-            text = shortened(level, 40)
-            measures.append(_shares(text, f"the share of rows with {name} = {text}", shares))
+            text = shortened(cell_text(level), 40)
+            cell = text if isinstance(level, str) else f"value {text}:"
+            measures.append(_shares(cell, f"the share of rows with {name} = {text}", shares))
     elif column.centre and column.aspect != "missing values":
         measures += _dates(column, name) if column.kind == "date" else _numbers(column, name)
     if column.aspect == "missing values" or np.ptp(column.missing) > _NOTABLE_GAPS:
@@ -93,6 +99,13 @@ def _measures(column: Any) -> list[Measure]:
 
 def _shares(name: str, subject: str, shares: Sequence[float]) -> Measure:
     return Measure(name, subject, shares, [percent(share) for share in shares])
+
+
+def _far_values(column: Any, name: str) -> Measure:
+    low, high = column.usual
+    side, end = ("below", low) if np.isfinite(low) else ("above", high)
+    where = f"{side} {moment(end) if column.kind == 'date' else number(end)}"
+    return _shares(where, f"the share of rows with {name} {where}", column.far)
 
 
 def _numbers(column: Any, name: str) -> list[Measure]:

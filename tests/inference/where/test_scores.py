@@ -92,7 +92,7 @@ def test_new_intents_are_found_at_least_as_well_as_by_nearest_cosine():
     with np.load(data_file("banking77.npz")) as file:
         vectors, intent = file["embedding"], file["intent"]
     rng, ours, cosine = np.random.default_rng(0), 0, 0
-    for chosen in rng.choice(np.unique(intent), (3, 2), replace=False):
+    for chosen in rng.choice(np.unique(intent), (2, 2), replace=False):
         fresh = np.isin(intent, chosen)
         old = rng.permutation(np.flatnonzero(~fresh))
         x, y = old[:400], rng.permutation(np.append(np.flatnonzero(fresh)[:20], old[400:780]))

@@ -26,7 +26,7 @@ Features = Callable[[Sample], list[Floats]]
 
 _FOLDS, _SERIES_FOLDS, _FOLDS_OF_ALL_SAMPLES = 32, 8, 256
 _PAGE_ROWS, _TILE_CELLS = 4096, 2**19
-_LANDMARKS, _SMOOTH_FEATURES = 256, 48
+_LANDMARKS, _SMOOTH_FEATURES, _SMOOTHEST = 256, 48, 8
 _PAIRS, _LEAST_NEIGHBOURS, _MOST_NEIGHBOURS = 2**28, 512, 8192
 """Every row is measured against as many others as this number of pairs allows."""
 _OWN_NEIGHBOURS, _OWN_WEIGHT = 4, 0.4
@@ -42,7 +42,8 @@ def row_scores(compared: Compared) -> list[Floats]:
     odds, distances = (
         np.split(part(compared, folds), compared.starts[1:-1]) for part in (_log_odds, _strangeness)
     )
-    return [own + _DISTANCE_WEIGHT * _logit_ranks(far) for own, far in zip(odds, distances, strict=True)]
+    rng = compared.options.stream("ties")
+    return [own + _DISTANCE_WEIGHT * _logit_ranks(far, rng) for own, far in zip(odds, distances, strict=True)]
 
 
 def _features(compared: Compared) -> Features:
@@ -56,7 +57,7 @@ def _features(compared: Compared) -> Features:
 
     def features(rows: Sample) -> list[Floats]:
         views = encoder.transform(rows).values() if encoder else ()
-        return [(nystrom.raw(rows) - centre) @ whitening, *views]
+        return [*np.split((nystrom.raw(rows) - centre) @ whitening, [_SMOOTHEST], axis=1), *views]
 
     return features
 
@@ -158,8 +159,7 @@ def _mean_of_least(apart: Floats, allowed: Ints, count: int) -> Floats:
     return np.asarray(least.sum(axis=1, where=found) / np.maximum(found.sum(axis=1), 1))
 
 
-def _logit_ranks(values: Floats) -> Floats:
-    """Symmetric about 0 whatever the values, so that the ranks alone tell no samples apart."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    share = (np.cumsum(counts) - (counts - 1) / 2)[places] / (len(values) + 1)
+def _logit_ranks(values: Floats, rng: np.random.Generator) -> Floats:
+    """Symmetric about 0 whatever the values and their ties, so that ranks alone tell no samples apart."""
+    share = (np.argsort(np.lexsort([rng.random(len(values)), values])) + 1) / (len(values) + 1)
     return np.asarray(np.log(share / (1 - share)))
