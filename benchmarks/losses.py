@@ -1,44 +1,82 @@
-"""MMD² and HSIC as PyTorch losses, with their gradients, beside the plain torch.cdist formulas.
+"""MMD² and HSIC as PyTorch losses, with their gradients, beside the plain torch.cdist formulas and KeOps.
 
-python -m benchmarks.losses            # time
-python -m benchmarks.losses --memory   # peak memory at 20,000 rows, each loss in a process of its own
+python -m benchmarks.losses [--device cuda]   # time; KeOps joins in on a GPU if it is installed
+python -m benchmarks.losses --memory          # peak memory at 20,000 rows, each loss in a process of its own
 """
 
 import argparse
 import multiprocessing
 import resource
+import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
 
 import torch
 
 import meanmap as mm
 from meanmap.kernels import Gaussian
 
+SIZES = {
+    "cpu": [(128, 64), (512, 256), (2048, 256), (2048, 16)],
+    "cuda": [(128, 64), (512, 256), (2048, 256), (8192, 256), (8192, 10), (20_000, 10), (20_000, 64)],
+}
+STRETCHES = (0.5, 1, 2)
 
-def gram(a, b, bandwidth):
-    return torch.exp(torch.cdist(a, b) ** 2 * (-0.5 / bandwidth**2))
+
+def gram(a, b, bandwidths):
+    squared = torch.cdist(a, b) ** 2
+    first, *others = (torch.exp(squared * (-0.5 / h**2)) for h in bandwidths)
+    return sum(others, first)
 
 
-def plain_mmd2(x, y, h):
-    return gram(x, x, h).mean() + gram(y, y, h).mean() - 2 * gram(x, y, h).mean()
+def plain_mmd2(x, y, *bandwidths):
+    return gram(x, x, bandwidths).mean() + gram(y, y, bandwidths).mean() - 2 * gram(x, y, bandwidths).mean()
 
 
 def plain_hsic(x, y, h):
-    k = gram(x, x, h)
-    return ((k - k.mean(0) - k.mean(1, keepdim=True) + k.mean()) * gram(y, y, h)).mean()
+    k = gram(x, x, [h])
+    return ((k - k.mean(0) - k.mean(1, keepdim=True) + k.mean()) * gram(y, y, [h])).mean()
 
 
-def our_mmd2(x, y, h):
-    return mm.mmd2(x, y, kernel=Gaussian(h), estimator="biased")
+def lazy_gram(a, b, bandwidths):
+    from pykeops.torch import LazyTensor
+
+    squared = LazyTensor(a[:, None]).sqdist(LazyTensor(b[None]))
+    first, *others = ((squared * (-0.5 / h**2)).exp() for h in bandwidths)
+    return sum(others, first)
 
 
-def our_hsic(x, y, h):
-    return mm.hsic(x, y, kernel=Gaussian(h), estimator="biased")
+def keops_mmd2(x, y, *bandwidths):
+    xx, yy, xy = (lazy_gram(a, b, bandwidths).sum(1).mean() / len(b) for a, b in [(x, x), (y, y), (x, y)])
+    return xx + yy - 2 * xy
 
 
-LOSSES = {"mmd2": (our_mmd2, plain_mmd2), "hsic": (our_hsic, plain_hsic)}
+def keops_hsic(x, y, h):
+    k, l = lazy_gram(x, x, [h]), lazy_gram(y, y, [h])
+    both, first, second = (each.sum(1) / len(x) for each in (k * l, k, l))
+    return both.mean() - 2 * (first * second).mean() + first.mean() * second.mean()
+
+
+def ours(loss, estimator):
+    return lambda x, y, h: loss(x, y, kernel=Gaussian(h), estimator=estimator)
+
+
+def with_three(loss):
+    return lambda x, y, h: loss(x, y, *(h * stretch for stretch in STRETCHES))
+
+
+# The unbiased losses are timed against the biased formulas too, which have fewer steps than their own.
+LOSSES = {
+    "mmd2": (ours(mm.mmd2, "biased"), plain_mmd2, keops_mmd2),
+    "hsic": (ours(mm.hsic, "biased"), plain_hsic, keops_hsic),
+    "mmd2, unbiased": (ours(mm.mmd2, "unbiased"), plain_mmd2, keops_mmd2),
+    "hsic, unbiased": (ours(mm.hsic, "unbiased"), plain_hsic, keops_hsic),
+    "mmd2, 3 bandwidths": tuple(
+        map(with_three, [lambda x, y, *h: ours(mm.mmd2, "biased")(x, y, h), plain_mmd2, keops_mmd2])
+    ),
+}
 
 
 def batch(rows, width, device):
@@ -49,22 +87,28 @@ def batch(rows, width, device):
 def step(loss, x, y):
     """The seconds for a loss and its gradient, and that gradient."""
     start = time.perf_counter()
-    gradient = torch.autograd.grad(loss(x, y, x.shape[1] ** 0.5), (x, y))[0].cpu()
+    gradient = torch.autograd.grad(loss(x, y, x.shape[1] ** 0.5), (x, y))[0]
+    if x.is_cuda:
+        torch.cuda.synchronize()
     return time.perf_counter() - start, gradient
 
 
-def times(device):
-    print("loss   rows × columns   meanmap ms   cdist ms   ratio   gradients differ by")
-    for name, losses in LOSSES.items():
-        for rows, width in [(128, 64), (512, 256), (2048, 256), (2048, 16)]:
+def times(device, names):
+    count = 3 if device == "cuda" and find_spec("pykeops") else 2
+    print(
+        "loss                  rows × columns   meanmap ms   gradient off by    cdist ms, ratio    KeOps ms"
+    )
+    for name in names:
+        for rows, width in SIZES[device]:
             x, y = batch(rows, width, device)
-            rounds = [[step(loss, x, y) for loss in losses] for _ in range(6)]
-            ours, plain = (sorted(each[i][0] for each in rounds[1:])[2] * 1e3 for i in (0, 1))
-            (_, first), (_, second) = rounds[0]
-            gap = float((first - second).norm() / second.norm())
-            print(
-                f"{name}  {rows:6,} × {width:<7} {ours:11.1f} {plain:10.1f} {plain / ours:6.2f}x {gap:12.0e}"
-            )
+            first = [step(loss, x, y) for loss in LOSSES[name][:count]]
+            repeats = 41 if rows < 500 else 9 if rows < 2000 or x.is_cuda else 3
+            rounds = [[step(loss, x, y)[0] * 1e3 for loss in LOSSES[name][:count]] for _ in range(repeats)]
+            own, *peers = map(statistics.median, zip(*rounds, strict=True))
+            gap = float((first[0][1] - first[1][1]).norm() / first[1][1].norm())
+            ratios = "".join(f"{peer:12.2f} {peer / own:5.2f}x" for peer in peers)
+            shown = "" if "unbiased" in name else f"{gap:.0e}"
+            print(f"{name:19} {rows:6,} × {width:<7} {own:12.2f} {shown:>17}{ratios}", flush=True)
 
 
 def peak_megabytes():
@@ -89,9 +133,10 @@ def memory(names):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--memory", nargs="*", choices=list(LOSSES))
-    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--device", default="cpu", choices=list(SIZES))
+    parser.add_argument("--losses", nargs="*", choices=list(LOSSES))
     options = parser.parse_args()
     if options.memory is None:
-        times(options.device)
+        times(options.device, options.losses or LOSSES)
     else:
-        memory(options.memory or LOSSES)
+        memory(options.memory or ["mmd2", "hsic"])

@@ -172,7 +172,7 @@ def test_bad_input_is_named():
         C + C.T
     with pytest.raises(MeanmapError, match="center=False"):
         C.unbiased_squared_norm()
-    with pytest.raises(MeanmapError, match="3 rows and y has 2"):
+    with pytest.raises(MeanmapError, match="x has 3, y has 2"):
         cross_covariance([0, 1, 3], [0, 5])
     with pytest.raises(MeanmapError, match="each of the 2 variables"):
         cross_covariance([0, 1], [0, 5], [Linear()] * 3)

@@ -20,6 +20,8 @@ MOST_RANK = 8192
 FULL_ROWS = 400_000
 """With more rows, a test uses features whatever the full statistic would cost."""
 _FULL_CELLS = 2**25
+_SPARSE_CELLS = 2**24
+"""A larger sparse matrix is not made dense unasked."""
 _CELL_COST = 1 / 60
 """The least work for one column of one pair of rows, counting each pair once."""
 
@@ -61,6 +63,8 @@ def full_points(
 
 def _too_large(samples: Sequence[Sample]) -> bool:
     rows, cells = len(samples[0]), sum(len(sample) * sample.width for sample in samples)
+    if any(sample.sparse and len(sample) * sample.width > _SPARSE_CELLS for sample in samples):
+        return True
     return rows > FULL_ROWS or (cells > _FULL_CELLS and not affordable(rows * cells * _CELL_COST))
 
 

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from meanmap.engine.costs import PRODUCT_COST, SHORTCUT_WORK
-from meanmap.engine.joint import JointSums, joint_sums, joint_work, levels
+from meanmap.engine.joint import JointSums, joint_sums, joint_work
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
-from meanmap.engine.tiles import Stripe, aligned_stripes, model_of, side_for, sum_tiles
+from meanmap.engine.tiles import Stripe, aligned_stripes, levels, model_of, side_for, sum_tiles
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor
 from meanmap.primitives.arrays import Array, Floats, Ints, Terms, is_tensor, like, namespace, to_numpy, widen
 from meanmap.primitives.loops import inner, minus, square
-
-_MOVING, _MIXED, _FIXED, _ROWS, _SQUARES = range(5)
-_BOTH = slice(None)
 
 
 @dataclass(frozen=True)
@@ -104,12 +101,12 @@ def _factored(factors: list[list[Factor]], count: int, blocks: Ints) -> BlockSum
 def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
     g, model = len(blocks), model_of(k, l)
     cut = aligned_stripes(len(k), blocks, side_for(len(k), model))
+    members = cut.moving + cut.fixed
     parts = [
-        Stripe(rows.ravel(), [k[rows.ravel()], l[rows.ravel()]], (len(rows), moves))
-        for members, moves in ((cut.moving, True), (cut.fixed, False))
-        for rows in members
+        Stripe(i, [k[rows.ravel()], l[rows.ravel()]], (len(rows), i < len(cut.moving)))
+        for i, rows in enumerate(members)
     ]
-    lower = [levels(points, powers) for points in (k, l)]
+    lower = [[float(level) for level in levels(points, model, powers)] for points in (k, l)]
 
     def terms(a: Stripe, b: Stripe) -> Terms:
         (a_blocks, a_moves), (b_blocks, b_moves), times = a.extra, b.extra, 1 if a is b else 2
@@ -117,7 +114,7 @@ def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
             _by_block(like(p.gram(q), model), a_blocks, b_blocks)
             for p, q in zip(a.kernels, b.kernels, strict=True)
         ]
-        found: Terms = []
+        found: Terms = {}
         for power in range(powers):
             tiles = [square(tile) for tile in tiles] if power else tiles
             last = power == powers - 1
@@ -125,26 +122,32 @@ def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
                 minus(tile, level[power]) if last else tile - level[power]
                 for tile, level in zip(tiles, lower, strict=True)
             ]
-            products, down, across, squared = _tile_sums(*lowered)
+            products, found[a.rows, power], across, squared = _tile_sums(*lowered)
+            found["squares", power] = times * squared
+            if a is not b:
+                found[b.rows, power] = across
             if b_moves:  # the other triangle is added at the end
-                found.append(((_MOVING, power), products / 2 if a is b else products))
+                found["moving", power] = products / 2 if a is b else products
             elif a_moves:
-                found.append(((_MIXED, power), products))
+                found["mixed", power] = products
             else:
-                found.append(((_FIXED, power), times * products[0, 0]))
-            found += [((_ROWS, _BOTH, power, a.rows), down), ((_SQUARES, _BOTH, power), times * squared)]
-            found += [] if a is b else [((_ROWS, _BOTH, power, b.rows), across)]
+                found["fixed", power] = times * products[0, 0]
         return found
 
-    shapes = (powers, g * g, g * g), (powers, g, g), (powers,), (2, powers, len(k)), (2, powers)
-    zeros = [np.zeros(shape) for shape in shapes]
-    moving, mixed, fixed, rows, squares = sum_tiles(terms, parts, zeros, _tiled_work(k, l, g, powers), model)
+    sums = sum_tiles(terms, parts, _tiled_work(k, l, g, powers), model)
+
+    def stacked(name: str | int, *shape: int) -> Floats:
+        return np.stack([sums.get((name, power), np.zeros(shape)) for power in range(powers)])
+
+    moving, rows = stacked("moving", g * g, g * g), np.zeros((2, powers, len(k)))
+    for i, own in enumerate(members):
+        rows[:, :, own.ravel()] = stacked(i).swapaxes(0, 1)
     moving += moving.reshape(powers, g, g, g, g).transpose(0, 2, 1, 4, 3).reshape(moving.shape)
     own = [to_numpy(widen(points.diagonal())) for points in (k, l)]
     diagonal = np.array(
         [[d ** (2**p) - level[p] for p in range(powers)] for d, level in zip(own, lower, strict=True)]
     )
-    return BlockSums(moving, mixed, fixed, rows, diagonal, squares)
+    return BlockSums(moving, stacked("mixed", g, g), stacked("fixed"), rows, diagonal, stacked("squares").T)
 
 
 def _by_block(tile: Array, down: int, across: int) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,14 +11,12 @@ import numpy as np
 from meanmap.data.summaries import evenly
 from meanmap.engine.costs import PRODUCT_COST
 from meanmap.engine.lowrank import chunks, factor_work
-from meanmap.engine.sums import tiled_work
+from meanmap.engine.products import row_products
 from meanmap.engine.sweeps import Sorted
 from meanmap.engine.threads import run
-from meanmap.engine.tiles import Stripe, model_of, side_for, stripes_of, sum_tiles
 from meanmap.kernels.base import Points
 from meanmap.kernels.shortcuts import Factor, Semiseparable
-from meanmap.primitives.arrays import Array, Floats, Ints, Terms, like, to_numpy, widen
-from meanmap.primitives.loops import hollow, line_sums
+from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, to_numpy, widen
 
 TILED_ROWS = 1024
 """Up to here tiles are cheap, and they cancel fewer digits than a shortcut does."""
@@ -47,6 +45,11 @@ class ShiftedPoints(Points):
 
     def diagonal(self) -> Array:
         return diagonal_of(self.points) - 2 * self.shifts
+
+    @property
+    def model(self) -> Array:
+        model = self.points.model
+        return model.detach() if is_tensor(model) else model
 
     @property
     def cost(self) -> float:
@@ -116,22 +119,9 @@ def row_sums(points: Points, weights: Floats, *, squares: bool = False) -> Float
         return _factored_row_sums(factor, weights, squares)
     if len(points) > TILED_ROWS and (form := shifted.points.semiseparable()):
         return _swept_row_sums(form, shifted.shifts, weights)[: 1 + squares]
-    model, sums = model_of(points), np.zeros((1 + squares, len(points)))
-    parts = stripes_of([points], side_for(len(points), model), weights.__getitem__)
-    sum_tiles(partial(_row_terms, squares), parts, sums, tiled_work(points, 2), model)
-    return sums
-
-
-def _row_terms(squares: bool, a: Stripe, b: Stripe) -> Terms:
-    tile = a.kernels[0].gram(b.kernels[0])
-    tile = hollow(tile) if a is b else tile
-    terms: Terms = [((0, a.rows), tile @ like(b.extra, tile))]
-    terms += [] if a is b else [((0, b.rows), like(a.extra, tile) @ tile)]
-    if squares:
-        tile *= tile
-        terms += [((1, a.rows), line_sums(tile, 1))]
-        terms += [] if a is b else [((1, b.rows), line_sums(tile, 0))]
-    return [(place, to_numpy(value)) for place, value in terms]
+    columns = np.column_stack([weights, np.ones(len(points))])
+    sums = row_products([points], [(0,), (0, 0)][: 1 + squares], columns)
+    return np.stack([to_numpy(own[:, power]) for power, own in enumerate(sums)])
 
 
 def _factored_row_sums(factor: Factor, weights: Floats, squares: bool) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, to_numpy
 
 _ROUNDING = 1e-13
 
@@ -15,9 +15,9 @@ def centred_features(points: Points, anchor: int, most: int) -> Floats | None:
     """
 
     def column(row: int) -> Floats:
-        return np.asarray(points[row : row + 1].gram(points)[0])
+        return to_numpy(points[row : row + 1].gram(points)[0])
 
-    diagonal, origin = points.diagonal(), column(anchor)
+    diagonal, origin = to_numpy(points.diagonal()), column(anchor)
     left = diagonal - 2 * origin + origin[anchor]
     floor = _ROUNDING * max(left.max(), abs(diagonal).max())
     found, rank = np.empty((min(most, 32), len(points))), 0

@@ -22,7 +22,7 @@ from meanmap.kernels.delta import Delta
 from meanmap.kernels.geometry import centre_of
 from meanmap.kernels.radial import known_bandwidth
 from meanmap.kernels.stationary import Stationary
-from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.arrays import Floats, Ints, to_numpy
 from meanmap.primitives.copies import heavily_tied, row_hashes
 
 _Precision: TypeAlias = type[np.floating]
@@ -129,7 +129,7 @@ def _draw(kernel: Kernel, sample: Sample, count: int, rng: np.random.Generator) 
         # The measure of a sum is a mixture: each phase belongs to one part.
         owner = np.searchsorted(np.cumsum(masses) / sum(masses), (np.arange(count) + rng.random()) / count)
         terms = [term.only(owner == i) for i, part in enumerate(parts) for term in part]
-        return terms, kernel.factor * sum(masses)
+        return terms, float(to_numpy(kernel.factor)) * sum(masses)
     if isinstance(kernel, Delta):
         return [_level_waves(name, 0.0, count, rng) for name in sample.names], 1.0
     if isinstance(kernel, Automatic):

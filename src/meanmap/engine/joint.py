@@ -7,21 +7,25 @@ from functools import partial
 
 import numpy as np
 
-from meanmap.engine.costs import SHORTCUT_WORK
+from meanmap.engine.costs import PRODUCT_COST, SHORTCUT_WORK
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
+from meanmap.engine.products import tiled_joint_work as tiled_joint_work
 from meanmap.engine.sweeps import Sorted, pair_work, product_of_sorted, product_with_factor, sweep_work
-from meanmap.engine.tiles import Stripe, model_of, side_for, stripes_of, sum_tiles
+from meanmap.engine.tiles import Stripe, levels, model_of, side_for, stripes_of, sum_tiles
 from meanmap.kernels.base import Points
+from meanmap.kernels.dot import linear_features
 from meanmap.kernels.shortcuts import Factor, Semiseparable
 from meanmap.primitives.arrays import (
     Array,
     Floats,
     Terms,
+    is_tensor,
     like,
     namespace,
     to_numpy,
     widen,
 )
+from meanmap.primitives.distances import squared_norms
 from meanmap.primitives.loops import hollow, inner, line_sums, minus
 
 NO_BLOCKS = np.empty((0, 0), np.intp)
@@ -49,6 +53,18 @@ def joint_sums(kernels: Sequence[Points]) -> JointSums:
     return _plan(kernels)[1]()
 
 
+def whole_grams(kernels: Sequence[Points]) -> list[Array] | None:
+    """The Gram matrices of tensors that fit in one tile and have no shortcut, and else None."""
+    model, count = model_of(*kernels), len(kernels[0])
+    if (
+        not is_tensor(model)
+        or count > side_for(count, model)
+        or joint_work(kernels) < tiled_joint_work(kernels)
+    ):
+        return None
+    return [like(points.gram(points), model) for points in kernels]
+
+
 def u_centred_sums(kernels: Sequence[Points], first: JointSums) -> JointSums:
     """The sums of two kernels again, now less a[i] + a[j] and without their diagonals.
 
@@ -64,15 +80,16 @@ def u_centred_sums(kernels: Sequence[Points], first: JointSums) -> JointSums:
     return _tiled(kernels, shifts)
 
 
-def tiled_joint_work(kernels: Sequence[Points]) -> float:
-    return len(kernels[0]) ** 2 / 2 * sum(points.cost + 1 for points in kernels)
-
-
 def _plan(kernels: Sequence[Points]) -> tuple[float, Callable[[], JointSums]]:
     """The cheapest exact way, and its work."""
     count = len(kernels[0])
     plans = [(tiled_joint_work(kernels), partial(_tiled, kernels))]
     if plans[0][0] < SHORTCUT_WORK:
+        return plans[0]
+    if is_tensor(model_of(*kernels)):  # the other shortcuts would leave the device and the gradient
+        x, y = linear_features(kernels[0]), linear_features(kernels[-1])
+        if len(kernels) == 2 and is_tensor(x) and is_tensor(y) and x.shape[1] + y.shape[1] < count:
+            return count * (x.shape[1] + y.shape[1]) ** 2 * PRODUCT_COST, partial(_linear, x, y)
         return plans[0]
     factors = [points.factor() for points in kernels]
     if all(factors):
@@ -89,43 +106,47 @@ def _plan(kernels: Sequence[Points]) -> tuple[float, Callable[[], JointSums]]:
     return min(plans, key=lambda plan: plan[0])
 
 
-def levels(points: Points, powers: int = 1) -> list[float]:
-    """About the mean of the kernel and of its repeated squares, exact in float32."""
-    few = points[:: -(-len(points) // 32)]
-    tile = to_numpy(widen(few.gram(few)))
-    apart = tile[~np.eye(len(tile), dtype=bool)] if len(tile) > 1 else tile
-    fraction, exponent = np.frexp([np.mean(apart ** (2**power)) for power in range(powers)])
-    return [float(level) for level in np.ldexp(fraction.astype(np.float32).astype(float), exponent)]
-
-
 def _tiled(kernels: Sequence[Points], shifts: Floats | None = None) -> JointSums:
-    model, count = model_of(*kernels), len(kernels[0])
+    model, each = model_of(*kernels), range(len(kernels))
     # Lowering keeps the digits that centring would cancel, but it would change a product of three.
-    xp, lower = namespace(model), [levels(points)[0] if len(kernels) == 2 else 0.0 for points in kernels]
+    xp, lower = (
+        namespace(model),
+        [levels(points, model)[0] if len(kernels) == 2 else 0.0 for points in kernels],
+    )
 
     def tile_of(v: int, a: Stripe, b: Stripe) -> Array:
         tile = like(a.kernels[v].gram(b.kernels[v]), model)
         if a.extra is None:
-            return minus(tile, lower[v])
-        tile = minus(minus(tile, like(a.extra[v, :, None], tile)), like(b.extra[v], tile))
+            tile = minus(tile, lower[v])
+        else:
+            tile = minus(minus(tile, like(a.extra[v, :, None], tile)), like(b.extra[v], tile))
         return hollow(tile) if a is b else tile
 
     def terms(a: Stripe, b: Stripe) -> Terms:
-        tiles, times = [tile_of(v, a, b) for v in range(len(lower))], 1 if a is b else 2
-        found: Terms = [((0, -1), times * inner(math.prod(tiles[2:], start=tiles[1]), tiles[0]))]
+        tiles = [tile_of(v, a, b) for v in each]
+        half = "diagonal" if a is b else "above"
+        found: Terms = {("product", half): inner(math.prod(tiles[2:], start=tiles[1]), tiles[0])}
         for v, tile in enumerate(tiles):
-            found += [((v, -2), times * inner(tile, tile)), ((v, a.rows), line_sums(tile, 1))]
-            found += [] if a is b else [((v, b.rows), line_sums(tile, 0))]
-        return [(place, widen(value)) for place, value in found]
+            found[v, half], found[v, a.rows.start] = inner(tile, tile), line_sums(tile, 1)
+            if a is not b:
+                found[v, b.rows.start] = line_sums(tile, 0)
+        return found
 
-    parts = stripes_of(
-        kernels, side_for(count, model), None if shifts is None else lambda cut: shifts[:, cut]
-    )
-    # A line for each kernel: its row sums, its squared norm, and in the first line the product.
-    zeros = like(np.zeros((len(kernels), count + 2)), widen(model))
-    sums = sum_tiles(terms, parts, zeros, tiled_joint_work(kernels), model)
-    own = [widen(like(points.diagonal(), model)) - c for points, c in zip(kernels, lower, strict=True)]
-    return JointSums(sums[0, -1], sums[:, :-2], xp.stack(own) * (shifts is None), sums[:, -2])
+    side = side_for(len(kernels[0]), model)
+    parts = stripes_of(kernels, side, None if shifts is None else lambda cut: shifts[:, cut])
+    sums = sum_tiles(terms, parts, tiled_joint_work(kernels), model, gradient=True)
+    product, *squares = [sums[v, "diagonal"] + 2 * sums.get((v, "above"), 0) for v in ["product", *each]]
+    rows = xp.stack([xp.concat([sums[v, part.rows.start] for part in parts]) for v in each])
+    own = xp.stack([like(kernels[v].diagonal(), rows) - lower[v] for v in each]) * (shifts is None)
+    return JointSums(product + own.prod(0).sum(), rows + own, own, xp.stack(squares) + (own * own).sum(1))
+
+
+def _linear(x: Array, y: Array) -> JointSums:
+    """For tensors of the features of two linear kernels. Centring them changes no HSIC."""
+    xp, (x, y) = namespace(x), [widen(own) - widen(own).mean(0) for own in (x, y)]
+    squares = xp.stack([(own.T @ own).square().sum() for own in (x, y)])
+    diagonal = xp.stack([squared_norms(x), squared_norms(y)])
+    return JointSums((x.T @ y).square().sum(), xp.zeros_like(diagonal), diagonal, squares)
 
 
 def _factored(factors: Sequence[Factor], count: int) -> JointSums:

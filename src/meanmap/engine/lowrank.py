@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -116,15 +117,13 @@ def crossed(kernels: Sequence[Centred], count: int, blocks: Ints) -> Crossed:
 
     def cross(rows: Ints) -> tuple[Floats, list[Floats], Floats]:
         features = [kernel(rows.ravel()) for kernel in kernels]
-        left = features[0] if len(features) > 1 else np.ones((rows.size, 1))
-        for more in features[1:-1]:
-            left = (left[:, :, None] * more[:, None, :]).reshape(rows.size, -1)
+        left = multiplied_out(features[:-1]) if len(features) > 1 else np.ones((rows.size, 1))
         a, b = (
             each.reshape(*rows.shape, -1).swapaxes(0, 1).reshape(rows.shape[1], -1)
             for each in (left, features[-1])
         )
         margins = [
-            (count * (own @ kernel.core[-1]), _quadratic(own, kernel.core))
+            (count * (own @ kernel.core[-1]), quadratic(own, kernel.core))
             for own, kernel in zip(features, kernels, strict=True)
         ]
         return a.T @ b, [own.T @ own for own in features], np.array(margins)
@@ -143,7 +142,12 @@ def crossed(kernels: Sequence[Centred], count: int, blocks: Ints) -> Crossed:
     return Crossed(by_block, fixed, margins[:, 0], margins[:, 1], np.array(squares))
 
 
-def _quadratic(features: Floats, core: Floats) -> Floats:
+def multiplied_out(features: Sequence[Floats]) -> Floats:
+    """For each row, all products of one feature of each variable."""
+    return reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(len(a), -1), features)
+
+
+def quadratic(features: Floats, core: Floats) -> Floats:
     """Each row's g·core·g, for a core that is diagonal but for its last row and column."""
     return np.asarray((features * features) @ core.diagonal() + 2 * (features[:, :-1] @ core[-1, :-1]))
 

@@ -30,6 +30,7 @@ Tiles = Callable[[Sample], Iterator[tuple[slice, Floats]]]
 """Yields the features of one stripe of a page's rows after another."""
 
 _PAGE_CELLS = 2**19
+_MOST_PAGE_CELLS = 2**21
 _BATCH_CELLS = 2**22
 """The most that one Dask task holds."""
 _LEAST_BATCHES = 16
@@ -39,7 +40,8 @@ _WAVE_CELLS = 2**24
 
 def page_rows(count: int, width: int) -> int:
     """Enough rows to repay setting a page up, in enough pages to keep several threads busy."""
-    return int(np.clip(min(count // 8, _PAGE_CELLS // max(width, 1)), 1024, 32768))
+    rows = np.clip(min(count // 8, _PAGE_CELLS // max(width, 1)), 1024, 32768)
+    return int(min(rows, max(64, _MOST_PAGE_CELLS // max(width, 1))))
 
 
 def map_pages(

@@ -90,7 +90,9 @@ def _tiled_bins(points: Points, edges: Ints, powers: int, weights: Floats | None
     model = model_of(points)
     parts = stripes_of([points], side_for(len(points), model), runs_and_weights)
     between = np.zeros((powers, len(edges) - 1, len(edges) - 1))
-    sum_tiles(partial(_bin_terms, powers), parts, [between], tiled_work(points, powers), model)
+    sums = sum_tiles(partial(_bin_terms, powers), parts, tiled_work(points, powers), model)
+    for (top, _, left, _), cells in sums.items():
+        between[:, top : top + cells.shape[1], left : left + cells.shape[2]] += cells
     for half in between:
         half += half.T
     return between
@@ -100,7 +102,8 @@ def _bin_terms(powers: int, a: Stripe, b: Stripe) -> Terms:
     (a_bins, down, a_weights), (b_bins, across, b_weights) = a.extra, b.extra
     tile = a.kernels[0].gram(b.kernels[0])
     sums = cell_sums(hollow(tile) if a is b else tile, down, across, powers, a_weights, b_weights)
-    return [((0, slice(None), a_bins, b_bins), np.multiply(sums, 0.5, out=sums) if a is b else sums)]
+    place = a_bins.start, a_bins.stop, b_bins.start, b_bins.stop
+    return {place: np.multiply(sums, 0.5, out=sums) if a is b else sums}
 
 
 def apply_gram(rows: Points, columns: Points, weights: Floats) -> Floats:
@@ -126,21 +129,21 @@ def apply_gram(rows: Points, columns: Points, weights: Floats) -> Floats:
 
 
 def _tiled_apply(rows: Points, columns: Points, weights: Floats, work: float) -> Floats:
-    model, product = model_of(columns), np.zeros((len(rows), *weights.shape[1:]))
+    model = model_of(columns)
     side = side_for(max(len(rows), len(columns)), model)
-    parts, pairs = stripes_of([columns], side, weights.__getitem__), None
+    parts = down = stripes_of([columns], side, weights.__getitem__)
+    pairs = None
     if rows is not columns:
         down = stripes_of([rows], side)
-        pairs = [(len(parts) + i, j) for i, j in np.ndindex(len(down), len(parts))]
-        parts += down
-    sum_tiles(_apply_terms, parts, [product], work, model, pairs)
-    return product
+        parts, pairs = parts + down, [(len(parts) + i, j) for i, j in np.ndindex(len(down), len(parts))]
+    sums = sum_tiles(_apply_terms, parts, work, model, pairs)
+    return np.concat([sums[stripe.rows.start] for stripe in down]) if down else np.zeros(0)
 
 
 def _apply_terms(a: Stripe, b: Stripe) -> Terms:
     """Each stripe that has weights gives the other its products with them."""
     tile = a.kernels[0].gram(b.kernels[0])
-    terms: Terms = [((0, a.rows), to_numpy(tile @ like(b.extra, tile)))]
+    terms: Terms = {a.rows.start: to_numpy(tile @ like(b.extra, tile))}
     if a is not b and a.extra is not None:
-        terms.append(((0, b.rows), to_numpy(tile.T @ like(a.extra, tile))))
+        terms[b.rows.start] = to_numpy(tile.T @ like(a.extra, tile))
     return terms

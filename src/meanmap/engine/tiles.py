@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations_with_replacement, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,26 +11,45 @@ import numpy as np
 from meanmap.engine.cluster import Pair, run_bands, uses_dask
 from meanmap.engine.threads import in_task, run, run_in_turn
 from meanmap.kernels.base import Points
-from meanmap.primitives.arrays import Array, Ints, Terms, Total, add_terms, is_tensor
+from meanmap.primitives.arrays import Array, Ints, Terms, add_terms, is_tensor, like, readable, traced, widen
 from meanmap.primitives.labels import run_totals as run_totals
+from meanmap.primitives.loops import hollow
 
 SIDE = 512
 TENSOR_SIDE = 1024
 DEVICE_SIDE = 4096
 """A step on a GPU takes microseconds to launch, so its tiles must be far larger."""
+_KEPT_CALLED_ROWS = 4096
+"""Up to here the tiles of a user's function are kept, so that the backward pass need not call it again."""
+_LEVEL_ROWS = 32
 
 
 def model_of(*kernels: Points) -> Array:
-    """A tile of one of these kernels: a tensor with a gradient, else a tensor, else the most precise."""
-    probes = [points[:1].gram(points[:1]) for points in kernels]
-    if tensors := [probe for probe in probes if is_tensor(probe)]:
-        return max(tensors, key=lambda probe: probe.requires_grad)
-    return max(probes, key=lambda probe: probe.dtype.itemsize)
+    """An array like the tiles of these kernels: one with a gradient, else a tensor, else the most precise."""
+    models = [points.model for points in kernels]
+    best = models[0]
+    for model in models[1:]:
+        best = model if _rank(model) > _rank(best) else best
+    return best
+
+
+def _rank(model: Array) -> int:
+    # Tensors of floats have been promoted alike, so one that is more precise only held whole numbers.
+    size = int(model.dtype.itemsize)
+    return (200 if model.requires_grad else 100) - size if is_tensor(model) else size
+
+
+def levels(points: Points, model: Array, powers: int = 1) -> list[Array]:
+    """About the mean of the kernel and of its repeated squares, exact in the precision of `model`."""
+    few = points[:: -(-len(points) // _LEVEL_ROWS)]
+    tile, pairs = widen(hollow(few.gram(few))), max(1, len(few) * (len(few) - 1))
+    tile = tile.detach() if is_tensor(tile) else tile
+    return [like((tile ** (2**power)).sum() / pairs, model) for power in range(powers)]
 
 
 def side_for(count: int, model: Array) -> int:
     if is_tensor(model):
-        return TENSOR_SIDE if model.device.type == "cpu" else DEVICE_SIDE
+        return TENSOR_SIDE if readable(model) else DEVICE_SIDE
     # A tile on the diagonal holds each pair twice, which matters when the tiles are few.
     return SIDE if count > 2 * SIDE else max(1, SIDE // 2)
 
@@ -55,30 +74,34 @@ def stripes_of(
 def sum_tiles(
     step: Callable[[Stripe, Stripe], Terms],
     parts: Sequence[Stripe],
-    total: Total,
     work: float,
     model: Array,
     pairs: Sequence[Pair] | None = None,
-) -> Total:
-    """Add to `total` the terms of `step` for `pairs` of stripes: by default, those of the upper triangle.
+    *,
+    gradient: bool = False,
+) -> Terms:
+    """The sums of the terms of `step` for `pairs` of stripes: by default, those of the upper triangle.
 
     Tiles like `model` are computed on threads, on Dask, or by PyTorch. On the diagonal, `step` is given one
-    stripe twice. If `total` is a tensor, it has gradients.
+    stripe twice. With `gradient`, sums of tensors have one.
     """
-    pairs = list(combinations_with_replacement(range(len(parts)), 2)) if pairs is None else pairs
-    on_pair = partial(_on_pair, step)
+    pairs = [(i, j) for i in range(len(parts)) for j in range(i, len(parts))] if pairs is None else pairs
     if not is_tensor(model):
         if uses_dask() and not in_task():
-            return add_terms(total, run_bands(on_pair, parts, pairs, work))
-        return add_terms(total, run(partial(on_pair, parts), pairs, work))
-    from meanmap.primitives.tensors import no_gradient, recomputed_sum
+            return add_terms(run_bands(partial(_on_pair, step), parts, pairs, work))
+        return add_terms(run(partial(_on_pair, step, parts), pairs, work))
+    repeatable = all(points.repeatable for points in parts[0].kernels)
+    rows = sum([len(stripe.kernels[0]) for stripe in parts])
+    if gradient and (traced() or rows <= (side_for(rows, model) if repeatable else _KEPT_CALLED_ROWS)):
+        return add_terms([step(parts[i], parts[j]) for i, j in pairs])
+    from meanmap.primitives import tensors
 
     # PyTorch has threads of its own, and its modes belong to the calling thread.
-    if not (is_tensor(total) and model.requires_grad):
-        return add_terms(total, run_in_turn(partial(no_gradient, partial(on_pair, parts)), pairs))
-    if sum(len(stripe.kernels[0]) for stripe in parts) <= TENSOR_SIDE:
-        return add_terms(total, map(partial(on_pair, parts), pairs))
-    return recomputed_sum(on_pair, parts, pairs, total, run_in_turn)
+    if not (gradient and model.requires_grad):
+        return add_terms(run_in_turn(partial(tensors.no_gradient, partial(_on_pair, step, parts)), pairs))
+    if repeatable:
+        return tensors.recomputed_sum(partial(_on_pair, step), parts, pairs, run_in_turn)
+    return tensors.checkpointed_sum(partial(_on_pair, step), parts, pairs, run_in_turn, model)
 
 
 def _on_pair(step: Callable[[Stripe, Stripe], Terms], parts: Any, pair: Pair) -> Terms:

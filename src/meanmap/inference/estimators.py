@@ -1,25 +1,40 @@
 """MMD² and HSIC as numbers, or as PyTorch losses."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from meanmap.data.convert import as_samples, check_rows
+from meanmap.data.convert import check_paired, check_rows
 from meanmap.data.missing import NanPolicy
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
 from meanmap.engine.approximation import Approximation, Rng, affordable
 from meanmap.engine.cluster import near
-from meanmap.engine.joint import JointSums, joint_sums, joint_work, tiled_joint_work, u_centred_sums
+from meanmap.engine.joint import joint_work
+from meanmap.engine.products import tiled_joint_work, weighted_work
 from meanmap.engine.sums import pass_work
 from meanmap.engine.threads import using_workers
-from meanmap.engine.totals import paired_total, totals
 from meanmap.errors import InputError, InputTypeError, check_choice
-from meanmap.inference import formulas
-from meanmap.inference.estimator_inputs import check_paired, checked_options, complete, fitted_points
-from meanmap.kernels.base import Kernel, Points, check_gaps
+from meanmap.inference.estimator_inputs import (
+    checked_options,
+    fitted_points,
+    paired_variables,
+    repeated_rows,
+    shares_of,
+    two_samples,
+)
+from meanmap.inference.estimator_tensors import as_result, direct_estimate, direct_samples, promoted
+from meanmap.inference.estimator_values import (
+    hsic_value,
+    mmd2_value,
+    weighted_hsic_value,
+    weighted_mmd2_value,
+)
+from meanmap.inference.estimator_values import patient_hsic as patient_hsic
+from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelChoice, KernelLike, kernels_for
-from meanmap.primitives.arrays import Array, is_tensor, like, namespace
+from meanmap.primitives.arrays import namespace, readable, to_numpy
 
 
 def mmd2(
@@ -28,6 +43,7 @@ def mmd2(
     *,
     kernel: KernelLike | None = None,
     estimator: Literal["unbiased", "biased", "paired"] = "unbiased",
+    weights: Any = None,
     approximation: Approximation = None,
     rank: int | None = None,
     nan_policy: NanPolicy = "auto",
@@ -44,6 +60,10 @@ def mmd2(
     rows, and `"auto"` does so only for a long job. `rng` draws Fourier features. `nan_policy="auto"` lets the
     automatic kernel treat being missing as a value, and raises for any other.
 
+    `weights` is a column's name, or a sequence (or None) for each sample. Each mean then counts a pair of
+    rows by the product of their weights, so whole numbers give the biased estimate of the repeated rows.
+    `workers` is the number of threads, or -1 for one a core.
+
     The result is a float. If the data or a bandwidth is a PyTorch tensor, it is a tensor with gradients.
 
     >>> from meanmap.kernels import Linear
@@ -51,29 +71,43 @@ def mmd2(
     16.0
     """
     check_choice("estimator", estimator, ("unbiased", "biased", "paired"))
+    if weights is not None and estimator == "paired":
+        raise InputError('estimator="paired" takes no weights. Use "unbiased" or "biased".')
+    (chosen,), data, biased = kernels_for(kernel, 1), promoted([x, y]), estimator == "biased"
+    plain = weights is None and approximation is None and rank is None and nan_policy == "auto"
+    if plain and (samples := direct_samples([chosen], data)) and samples[0].width == samples[1].width:
+        _check_sizes(samples, estimator)
+        first, second = samples
+        pooled = Sample(namespace(first.values).cat([first.values, second.values]), first.names)
+        value = direct_estimate(
+            lambda points: mmd2_value(points[0], len(first), estimator), [chosen], [pooled]
+        )
+        return as_result(value, data, pooled.values, squared_norm=biased)
     generator = checked_options(approximation, rank, nan_policy, rng)
     with using_workers(workers), near(x, y):
-        (chosen,) = kernels_for(kernel, 1)
-        samples = [chosen.reads(sample) for sample in as_samples([x, y])]
-        if estimator == "paired":
-            check_paired(samples, 'estimator="paired"')
-        if nan_policy == "omit":
-            samples = complete(samples) if estimator == "paired" else [complete([s])[0] for s in samples]
-        for sample in samples:
-            check_gaps(chosen, sample, nan_policy)
-            check_rows(sample, 1 if estimator == "biased" else 2, f"the {estimator} MMD²")
+        samples, each = two_samples(*data, chosen, nan_policy, weights, paired=estimator == "paired")
+        _check_sizes(samples, estimator)
+        pooled = pool(samples)
+        if each and biased:
+            chosen = chosen.adapt(repeated_rows(pooled, np.concat([to_numpy(own) for own in each])))
         (points,), model = fitted_points(
-            [chosen], [pool(samples)], lambda each: pass_work(each[0]), approximation, rank, generator
+            [chosen], [pooled], lambda own: pass_work(own[0]), approximation, rank, generator
         )
-        n, m = map(len, samples)
-        sums = totals(points, n)
-        if estimator == "biased":
-            value = formulas.mmd2_biased(sums.xx + sums.x_trace, sums.yy + sums.y_trace, sums.xy, n, m)
-        elif estimator == "unbiased":
-            value = formulas.mmd2_unbiased(sums.xx, sums.yy, sums.xy, n, m)
+        if each:
+            shares = [
+                shares_of(own, sample, 1 if biased else 2) for own, sample in zip(each, samples, strict=True)
+            ]
+            value = weighted_mmd2_value(points, *shares, biased=biased)
         else:
-            value = formulas.mmd2_paired(sums.xx, sums.yy, sums.xy - paired_total(points[:n], points[n:]), n)
-    return _result(value, model, squared_norm=estimator == "biased")
+            value = mmd2_value(points, len(samples[0]), estimator)
+    return as_result(value, data, model, squared_norm=biased)
+
+
+def _check_sizes(samples: list[Sample], estimator: str) -> None:
+    if estimator == "paired":
+        check_paired(samples, 'estimator="paired"')
+    for sample in samples:
+        check_rows(sample, 1 if estimator == "biased" else 2, f"the {estimator} MMD²")
 
 
 def hsic(
@@ -83,6 +117,7 @@ def hsic(
     kernel: KernelChoice = None,
     estimator: Literal["unbiased", "biased"] | None = None,
     normalize: bool = False,
+    weights: Any = None,
     approximation: Approximation = None,
     rank: int | None = None,
     nan_policy: NanPolicy = "auto",
@@ -97,8 +132,9 @@ def hsic(
     mean(K * L * M) + mean(K) mean(L) mean(M) − 2 mean(row means of K * those of L * those of M).
 
     `kernel` is one kernel or one for each variable, and each is fitted on its own variable. With the
-    automatic kernel `nan_policy="auto"` drops incomplete rows, and with any other it raises. The remaining
-    options and the result are as for `mmd2`.
+    automatic kernel `nan_policy="auto"` drops incomplete rows, and with any other it raises. `weights` is one
+    number a row, or the name of a column of one variable. The unbiased estimate counts each set of four rows
+    by the product of their weights. The remaining options and the result are as for `mmd2`.
 
     >>> from meanmap.kernels import Linear
     >>> round(hsic([0, 1, 2, 3], [1, 3, 5, 7], kernel=Linear(), normalize=True), 9)
@@ -110,59 +146,49 @@ def hsic(
         raise InputTypeError(f"normalize must be True or False, not {normalize!r}.")
     if any(isinstance(each, Kernel) for each in more):
         raise InputTypeError("Options are given by name: write hsic(x, y, kernel=...).")
-    if more and (normalize or estimator == "unbiased"):
+    if len(more) and (normalize or estimator == "unbiased"):
         option = "normalize=True" if normalize else 'estimator="unbiased"'
         raise InputError(f"{option} is defined for two variables only. Leave it out for {2 + len(more)}.")
-    unbiased = not more and estimator != "biased"
-    generator = checked_options(approximation, rank, nan_policy, rng)
-    with using_workers(workers), near(x, y, *more):
-        kernels = kernels_for(kernel, 2 + len(more))
-        samples = [k.reads(sample) for k, sample in zip(kernels, as_samples([x, y, *more]), strict=True)]
+    unbiased, normalize = len(more) == 0 and estimator != "biased", bool(normalize)
+    least = (4, "the unbiased HSIC") if unbiased else (2, "HSIC")
+    kernels, data = kernels_for(kernel, 2 + len(more)), promoted([x, y, *more])
+    plain = weights is None and approximation is None and rank is None and nan_policy == "auto"
+    if plain and (samples := direct_samples(kernels, data)):
         check_paired(samples, "HSIC")
-        for chosen, sample in zip(kernels, samples, strict=True):
-            check_gaps(chosen, sample, nan_policy)
-        samples = complete(samples)
-        check_rows(samples[0], 4 if unbiased else 2, "the unbiased HSIC" if unbiased else "HSIC")
-        points, model = fitted_points(kernels, samples, joint_work, approximation, rank, generator)
-        varying, n = sum(not _constant(sample) for sample in samples), len(samples[0])
-        if more:
-            sums = joint_sums(points)
-            means = sums.rows / n
-            value = formulas.dhsic(sums.product / n / n, means.prod(0).mean(), means.mean(1))
+        check_rows(samples[0], *least)
+        model = samples[0].values
+        estimate = partial(hsic_value, unbiased=unbiased, normalize=normalize, patient=readable(model))
+        value = direct_estimate(estimate, kernels, samples)
+        if readable(model) and _varying(samples) < 2:
+            value = abs(value) * 0
+        return as_result(value, data, model, squared_norm=not unbiased)
+    generator = checked_options(approximation, rank, nan_policy, rng)
+    with using_workers(workers), near(*data):
+        samples, weights = paired_variables(data, kernels, nan_policy, weights)
+        check_rows(samples[0], *least)
+        if weights is not None and not unbiased:
+            kernels = [k.adapt(repeated_rows(own, weights)) for k, own in zip(kernels, samples, strict=True)]
+        work = joint_work if weights is None else weighted_work
+        points, model = fitted_points(kernels, samples, work, approximation, rank, generator)
+        varies = _varying(samples) >= 2
+        if weights is None:
+            patient = varies and (
+                affordable(tiled_joint_work(points)) or (normalize and approximation is None)
+            )
+            value = hsic_value(points, unbiased=unbiased, normalize=normalize, patient=patient)
         else:
-            patient = affordable(tiled_joint_work(points)) or (normalize and approximation is None)
-            error = namespace(model).finfo(model.dtype).eps
-            value = patient_hsic(
-                points, joint_sums(points), error, unbiased=unbiased, patient=patient and varying == 2
-            )[bool(normalize)]
-    if varying < 2:
-        value = abs(value) * 0  # exactly, where a matrix product leaves rounding errors
-    return _result(value, model, squared_norm=not unbiased)
+            shares = shares_of(weights, samples[0], 4 if unbiased else 1)
+            value = weighted_hsic_value(points, shares, unbiased=unbiased, normalize=normalize)
+    return as_result(value if varies else abs(value) * 0, data, model, squared_norm=not unbiased)
 
 
-def patient_hsic(
-    points: list[Points], sums: JointSums, rounding: float, *, unbiased: bool, patient: bool
-) -> tuple[Array, Array]:
-    """HSIC and its normalised form. If `patient`, a second pass may be spent on digits that `sums` lost."""
-    value, selves = formulas.hsic_and_selves(sums, unbiased=unbiased)
-    scale, error = sums.squares / len(points[0]) ** 2, formulas.ROUNDINGS * rounding
-    # A far outlier or a narrow bandwidth fills the sums with terms that the unbiased formula cancels.
-    if unbiased and patient and any(own < 1e-4 * size for own, size in zip(selves, scale, strict=True)):
-        value, selves = formulas.hsic_and_selves(u_centred_sums(points, sums), unbiased=True)
-        error **= 2
-    return value, formulas.normalized(value, selves, error * scale)
+def _varying(samples: list[Sample]) -> int:
+    """With fewer than two variables that vary, HSIC is exactly 0, where a matrix product leaves rounding."""
+    return sum(not _constant(sample) for sample in samples)
 
 
 def _constant(sample: Sample) -> bool:
     if sample.chunked:
         return bool(np.array_equal(*sample.extremes))
-    first = sample.values[0]
-    return bool((sample.values[-1] == first).all() and (sample.values == first).all())
-
-
-def _result(value: Array, model: Array, *, squared_norm: bool) -> Any:
-    """A float, or a tensor like `model`. Rounding must not make a squared norm negative."""
-    if is_tensor(model):
-        value = like(value, model).reshape(())
-        return value.clamp(min=0) if squared_norm else value
-    return max(float(value), 0.0) if squared_norm else float(value)
+    values = sample.values
+    return bool(values[-1, 0] == values[0, 0] and (values == values[0]).all())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Real
@@ -14,9 +14,19 @@ from meanmap.data.convert import as_samples
 from meanmap.data.missing import OMIT, refuse_missing
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Name, Sample
-from meanmap.errors import InputError, check_positive
+from meanmap.errors import InputError, InputTypeError, check_positive
 from meanmap.kernels.shortcuts import Factor, Semiseparable
-from meanmap.primitives.arrays import Array, Ints
+from meanmap.primitives.arrays import (
+    Array,
+    Ints,
+    common_model,
+    is_tensor,
+    like,
+    namespace,
+    readable,
+    to_numpy,
+    widen,
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,8 @@ class Use:
     """The values only rank a statistic among its draws, so float32 will do where the data allows."""
     squarings: int = 0
     """The values will be squared this many times, which magnifies their errors."""
+    blind: bool = False
+    """The data are tensors on a device or under a transform, so no step may look at their values."""
 
 
 EXACT = Use()
@@ -36,6 +48,11 @@ EXACT = Use()
 
 class Points(ABC):
     """Rows as one kernel sees them. Only slices of the same `Points` may meet in `gram`."""
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a tile is sure to be the same when it is computed again, from the fields alone."""
+        return False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -55,6 +72,11 @@ class Points(ABC):
     def cost(self) -> float:
         """The work for one pair of rows, in units of a Gaussian kernel on a few columns."""
         return 1.0
+
+    @property
+    def model(self) -> Array:
+        """An array with the library, device and precision of a tile, and with a gradient if that has one."""
+        return self[:1].gram(self[:1])
 
     def factor(self, squarings: int = 0) -> Factor | None:
         """The Gram matrix, squared entrywise so many times, in an exact low-rank form if it has one."""
@@ -82,6 +104,11 @@ class Kernel(ABC):
         return None
 
     @property
+    def fixed(self) -> bool:
+        """Whether it leaves nothing open, and makes `points` of tensors without looking at them."""
+        return False
+
+    @property
     def blind_spot(self) -> str:
         """What a test cannot see, if the kernel is not characteristic."""
         return "differences that leave the mean of its features unchanged"
@@ -89,6 +116,10 @@ class Kernel(ABC):
     @abstractmethod
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         """The rows of `sample`, ready for this kernel. The kernel must have been adapted."""
+
+    def summed_points(self, terms: Sequence[tuple[Array, Kernel]], sample: Sample, use: Use) -> Points | None:
+        """The points of Σ factor·kernel over `terms`, this kernel among them, if they can share work."""
+        return None
 
     def adapt(self, sample: Sample) -> Kernel:
         """This kernel with whatever it left open, such as a bandwidth, chosen from `sample`."""
@@ -134,15 +165,27 @@ class Kernel(ABC):
     def __add__(self, other: Kernel) -> Kernel:
         return Sum((self, other)) if isinstance(other, Kernel) else NotImplemented
 
-    def __mul__(self, other: Kernel | float) -> Kernel:
+    def __radd__(self, other: int) -> Any:
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # where `sum` starts
+
+    def __mul__(self, other: Kernel | float | Array) -> Kernel:
         if isinstance(other, Kernel):
             return Product((self, other))
-        if not isinstance(other, Real):
+        factor: Any = other
+        if not (is_tensor(factor) or isinstance(factor, Real)):
             return NotImplemented
-        check_positive("A kernel's factor", other)
-        return Sum((self,), float(other))
+        check_parameter("A kernel's factor", factor)
+        return Sum((self,), factor.reshape(()) if is_tensor(factor) else float(factor))
 
     __rmul__ = __mul__
+
+
+def check_parameter(name: str, value: Any) -> None:
+    """A positive number. Of a tensor that cannot be read at once, only the size is checked."""
+    if is_tensor(value) and value.numel() != 1:
+        raise InputTypeError(f"{name} must be one number, not a tensor of shape {tuple(value.shape)}.")
+    if readable(value):
+        check_positive(name, value)
 
 
 def check_gaps(kernel: Kernel, sample: Sample, nan_policy: str) -> None:
@@ -167,11 +210,19 @@ class OnColumns(Kernel):
     def blind_spot(self) -> str:
         return self.kernel.blind_spot
 
+    @property
+    def fixed(self) -> bool:
+        return self.kernel.fixed
+
     def reads(self, sample: Sample) -> Sample:
         return sample.select(self.columns)
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        return self.kernel.points(self.reads(sample), use)
+        if not use.blind or not all(name in sample.names for name in self.columns):
+            return self.kernel.points(self.reads(sample), use)
+        # A list of positions would be copied to the device, which waits for it.
+        columns = [sample.values[:, sample.names.index(name)] for name in self.columns]
+        return self.kernel.points(Sample(namespace(sample.values).stack(columns, 1), self.columns), use)
 
     def adapt(self, sample: Sample) -> Kernel:
         return replace(self, kernel=self.kernel.adapt(self.reads(sample)))
@@ -190,6 +241,10 @@ class OnColumns(Kernel):
 class _Combination(Kernel):
     parts: tuple[Kernel, ...]
 
+    @property
+    def fixed(self) -> bool:
+        return all(part.fixed for part in self.parts)
+
     def reads(self, sample: Sample) -> Sample:
         read = {name for part in self.parts for name in part.reads(sample).names}
         return sample.select(name for name in sample.names if name in read)
@@ -207,7 +262,7 @@ class _Combination(Kernel):
 
 @dataclass(frozen=True)
 class Sum(_Combination):
-    factor: float = 1.0
+    factor: Array = 1.0
 
     @property
     def characteristic(self) -> bool | None:
@@ -225,13 +280,25 @@ class Sum(_Combination):
         return "how the columns of different terms go together, which a product of kernels would see"
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        terms = self._terms()
+        if len(terms) > 1 and (shared := terms[0][1].summed_points(terms, sample, use)) is not None:
+            return shared
         return _CombinedPoints(
             tuple(part.points(sample, use) for part in self.parts), operator.add, self.factor
         )
 
+    def _terms(self) -> list[tuple[Array, Kernel]]:
+        """Each kernel that is no sum, with its factor."""
+        nested = [part._terms() if isinstance(part, Sum) else [(1.0, part)] for part in self.parts]
+        return [(self.factor * factor, kernel) for terms in nested for factor, kernel in terms]
+
     def __repr__(self) -> str:
         terms = " + ".join(map(repr, self.parts))
-        return f"({terms})" if self.factor == 1 else f"({self.factor:g} * {terms})"
+        return f"({terms})" if _is_one(self.factor) else f"({float(to_numpy(self.factor)):g} * {terms})"
+
+
+def _is_one(factor: Array) -> bool:
+    return not is_tensor(factor) and factor == 1
 
 
 @dataclass(frozen=True)
@@ -285,7 +352,7 @@ def _never_zero(kernel: Kernel) -> bool:
 class _CombinedPoints(Points):
     parts: tuple[Points, ...]
     combine: Callable[[Array, Array], Array]
-    scale: float = 1.0
+    scale: Array = 1.0
 
     def __len__(self) -> int:
         return len(self.parts[0])
@@ -300,9 +367,15 @@ class _CombinedPoints(Points):
         return self._join([part.diagonal() for part in self.parts])
 
     def _join(self, arrays: list[Array]) -> Array:
-        joined = reduce(self.combine, arrays)
-        return joined if self.scale == 1 else self.scale * joined
+        if (tensor := common_model(arrays)) is None and is_tensor(self.scale):
+            tensor = widen(self.scale)
+        joined = reduce(self.combine, arrays if tensor is None else [like(each, tensor) for each in arrays])
+        return joined if _is_one(self.scale) else self.scale * joined
+
+    @property
+    def repeatable(self) -> bool:
+        return all(part.repeatable for part in self.parts)
 
     @property
     def cost(self) -> float:
-        return sum(part.cost for part in self.parts)
+        return sum([part.cost for part in self.parts])

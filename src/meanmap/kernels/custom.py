@@ -42,7 +42,10 @@ def as_kernel(kernel: KernelLike) -> Kernel:
 
 
 class Precomputed(Kernel):
-    """A Gram matrix over all rows. The data given with it are row numbers, such as `range(n)`."""
+    """A Gram matrix over all rows. The data given with it are row numbers, such as `range(n)`.
+
+    If it is a tensor, estimates are tensors with its gradient.
+    """
 
     def __init__(self, gram: Any) -> None:
         sample = as_sample(gram, "The Gram matrix")
@@ -53,6 +56,7 @@ class Precomputed(Kernel):
         few = evenly(len(matrix), 256)
         _check_gram(matrix[np.ix_(few, few)], "The precomputed matrix")
         self.gram = matrix
+        self._given = sample.values if is_tensor(sample.values) else matrix
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         rows = sample.host[:, 0]
@@ -62,7 +66,7 @@ class Precomputed(Kernel):
                 f"With Precomputed, the data are row numbers of the matrix, from 0 to {len(self.gram) - 1}."
                 " For two samples of n and m rows, pass range(n) and range(n, n + m)."
             )
-        return _StoredPoints(self.gram, rows.astype(np.intp))
+        return _StoredPoints(self.gram if use.ranking else self._given, rows.astype(np.intp))
 
     def __repr__(self) -> str:
         return f"Precomputed({len(self.gram)} × {len(self.gram)})"
@@ -74,7 +78,7 @@ def stored_points(gram: Floats) -> Points:
 
 @dataclass(frozen=True)
 class _StoredPoints(Points):
-    matrix: Floats
+    matrix: Array
     rows: Ints
 
     def __len__(self) -> int:
@@ -99,13 +103,17 @@ class Custom(Kernel):
 
     function: Callable[[Any, Any], Any]
 
+    @property
+    def fixed(self) -> bool:
+        return True
+
     def adapt(self, sample: Sample) -> Kernel:
         points = self.points(sample.take(evenly(len(sample), 32)))
         _check_gram(to_numpy(points.gram(points)), "The kernel function's result")
         return self
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        return _CalledPoints(self.function, sample.cells())
+        return _CalledPoints(self.function, sample.cells(), use.blind)
 
     def __repr__(self) -> str:
         return f"Custom({getattr(self.function, '__name__', type(self.function).__name__)})"
@@ -115,6 +123,7 @@ class Custom(Kernel):
 class _CalledPoints(Points):
     function: Callable[[Any, Any], Any]
     cells: Array
+    blind: bool
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -130,7 +139,7 @@ class _CalledPoints(Points):
                 f"A kernel function takes two blocks of rows and returns their Gram block. Given {len(self)}"
                 f" and {len(other)} rows, this one returned the shape {tuple(block.shape)}."
             )
-        if not namespace(block).isfinite(block).all():
+        if not self.blind and not namespace(block).isfinite(block).all():
             raise InputError("The kernel function returned NaN or an infinity.")
         return block
 

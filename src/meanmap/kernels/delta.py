@@ -10,8 +10,9 @@ from meanmap.data.sample import Sample
 from meanmap.errors import InputTypeError
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.kernels.shortcuts import MOST_DISTINCT, Factor, Semiseparable, Tabulated
-from meanmap.primitives.arrays import Array, Ints, is_tensor, like
+from meanmap.primitives.arrays import Array, Ints, is_tensor, like, readable
 from meanmap.primitives.copies import row_hashes
+from meanmap.primitives.loops import differences
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,18 @@ class Delta(Kernel):
     """1 if two rows are equal, and 0 otherwise."""
 
     @property
+    def fixed(self) -> bool:
+        return True
+
+    @property
     def characteristic(self) -> bool | None:
         return True
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
+        if use.blind:
+            return _ComparedPoints(sample.values.detach())
         hashes = row_hashes(comparable(sample).host).view(np.int64)
-        model = sample.values[:0]
+        model = np.empty(0) if use.ranking and readable(sample.values) else sample.values[:0]
         return _DeltaPoints(
             model.new_tensor(hashes, dtype=model.long().dtype) if is_tensor(model) else hashes, model
         )
@@ -51,9 +58,33 @@ def comparable(sample: Sample) -> Sample:
 
 
 @dataclass(frozen=True)
+class _ComparedPoints(Points):
+    """Rows of a tensor that is not to be copied to the host for hashing."""
+
+    values: Array
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return replace(self, values=self.values[rows])
+
+    @property
+    def repeatable(self) -> bool:
+        return True
+
+    def gram(self, other: Self) -> Array:
+        return like(differences(self.values, other.values, absolute=True) == 0, self.values)
+
+    def diagonal(self) -> Array:
+        return self.values.new_ones(len(self))
+
+
+@dataclass(frozen=True)
 class _DeltaPoints(Points):
     hashes: Array
-    model: Array
+    empty: Array
+    """No rows, but the library and precision of the data."""
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -61,11 +92,15 @@ class _DeltaPoints(Points):
     def __getitem__(self, rows: slice | Ints) -> Self:
         return replace(self, hashes=self.hashes[rows])
 
+    @property
+    def repeatable(self) -> bool:
+        return True
+
     def gram(self, other: Self) -> Array:
-        return like(self.hashes[:, None] == other.hashes, self.model)
+        return like(self.hashes[:, None] == other.hashes, self.empty)
 
     def diagonal(self) -> Array:
-        return like(np.ones(len(self)), self.model)
+        return like(np.ones(len(self)), self.empty)
 
     @cached_property
     def _codes(self) -> Ints | None:

@@ -12,7 +12,7 @@ from meanmap.errors import check_count, check_positive
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.kernels.geometry import centre_of, in_range
 from meanmap.kernels.shortcuts import Explicit, Factor
-from meanmap.primitives.arrays import Array, Ints
+from meanmap.primitives.arrays import Array, Ints, is_tensor
 from meanmap.primitives.distances import squared_norms
 
 
@@ -30,6 +30,10 @@ class DotPoints(Points):
     def __getitem__(self, rows: slice | Ints) -> Self:
         return replace(self, features=self.features[rows])
 
+    @property
+    def repeatable(self) -> bool:
+        return True
+
     def gram(self, other: Self) -> Array:
         return self._power(self.features @ other.features.T)
 
@@ -37,8 +41,11 @@ class DotPoints(Points):
         return self._power(squared_norms(self.features))
 
     def factor(self, squarings: int = 0) -> Factor | None:
-        linear = self.degree == 1 and not self.offset and not squarings
-        return Explicit(self.features) if linear and isinstance(self.features, np.ndarray) else None
+        return (
+            Explicit(self.features)
+            if isinstance(linear_features(self), np.ndarray) and not squarings
+            else None
+        )
 
     def joined(self, other: Self) -> Self | None:
         return replace(self, features=np.concat([self.features, other.features])) if self.factor() else None
@@ -55,9 +62,22 @@ class DotPoints(Points):
         return float(self.degree + self.features.shape[1] / 15)
 
 
+def linear_features(points: Points) -> Array | None:
+    """The features whose inner products are the kernel, if `points` holds such."""
+    return (
+        points.features
+        if isinstance(points, DotPoints) and points.degree == 1 and not points.offset
+        else None
+    )
+
+
 @dataclass(frozen=True)
 class Linear(Kernel):
     """⟨a, b⟩."""
+
+    @property
+    def fixed(self) -> bool:
+        return True
 
     @property
     def characteristic(self) -> bool | None:
@@ -68,7 +88,9 @@ class Linear(Kernel):
         return "anything but means and linear correlations"
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        values = in_range(self, sample.numbers("Linear"), 1e-70 * use.ranking, 1e70)
+        values = in_range(self, sample.numbers("Linear"), 1e-70 * use.ranking, 1e70, blind=use.blind)
+        if use.ranking and is_tensor(values):  # the factor is faster than tiles on any device
+            values = sample.host
         return DotPoints(values - centre_of(values) if use.contrast else values)
 
 
@@ -87,6 +109,10 @@ class Polynomial(Kernel):
             check_positive("offset", self.offset)
 
     @property
+    def fixed(self) -> bool:
+        return True
+
+    @property
     def characteristic(self) -> bool | None:
         return False
 
@@ -95,5 +121,7 @@ class Polynomial(Kernel):
         return f"moments of an order {'above' if self.offset else 'other than'} {self.degree}"
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        values = in_range(self, sample.numbers("Polynomial") * self.scale**0.5, 0, 10 ** (70 / self.degree))
-        return DotPoints(values, self.degree, self.offset)
+        values = sample.numbers("Polynomial") * self.scale**0.5
+        return DotPoints(
+            in_range(self, values, 0, 10 ** (70 / self.degree), blind=use.blind), self.degree, self.offset
+        )

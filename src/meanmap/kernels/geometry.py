@@ -13,7 +13,17 @@ from meanmap.data.summaries import evenly
 from meanmap.errors import InputError
 from meanmap.kernels.base import Points, Use
 from meanmap.kernels.shortcuts import Factor, Interpolated, Semiseparable, Tabulated, few_distinct, squared
-from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy, widen
+from meanmap.primitives.arrays import (
+    Array,
+    Floats,
+    Ints,
+    is_tensor,
+    like,
+    namespace,
+    readable,
+    to_numpy,
+    widen,
+)
 from meanmap.primitives.copies import heavily_tied
 from meanmap.primitives.distances import Cloud, squared_norms
 from meanmap.primitives.loops import differences
@@ -22,8 +32,26 @@ Corner: TypeAlias = tuple[tuple[float, ...], float]
 """The coefficients and the rate of a kernel that is polynomial(r)·exp(−rate·r) of the distance r."""
 
 MEDIAN_ROWS = 512
+_TENSOR_CENTRE_ROWS = 7
+"""Fewer than for arrays, as PyTorch sorts slowly."""
 _FLOAT32_ROWS = 512
 """Below this, float32 saves too little to be worth checking for."""
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The profile Σ factor·profile(stretch·squared), by which kernels share one matrix of distances."""
+
+    terms: tuple[tuple[Array, Callable[[Array], Array], Array], ...]
+    """Each factor, profile and stretch."""
+
+    def __call__(self, squared: Array) -> Array:
+        total = None
+        for factor, profile, stretch in self.terms:
+            term = profile(squared * stretch)
+            term = term * factor if is_tensor(factor) or factor != 1 else term
+            total = term if total is None else total + term
+        return total
 
 
 @dataclass(frozen=True)
@@ -43,7 +71,16 @@ class RadialPoints(Points):
         return len(self.cloud)
 
     def __getitem__(self, rows: slice | Ints) -> Self:
-        return replace(self, cloud=self.cloud[rows], codes=None if self.codes is None else self.codes[rows])
+        codes = None if self.codes is None else self.codes[rows]
+        return type(self)(self.cloud[rows], self.profile, self.manhattan, codes, self.mismatch, self.corner)
+
+    @property
+    def repeatable(self) -> bool:
+        return True
+
+    @property
+    def model(self) -> Array:
+        return self[:1].gram(self[:1]) if isinstance(self.profile, Mixture) else self.cloud.rows[:0]
 
     def separation(self, other: Self) -> Array:
         if self.manhattan:
@@ -104,18 +141,26 @@ class RadialPoints(Points):
         width = self.cloud.coordinates.shape[1]
         per_column = 1 / 10 if self.manhattan else 1 / 30
         codes = 0 if self.codes is None else self.codes.shape[1]
-        return float((0.7 + width * per_column) * self.cloud.rows.dtype.itemsize / 4 + codes)
+        profiles = len(self.profile.terms) if isinstance(self.profile, Mixture) else 1
+        return float((0.7 * profiles + width * per_column) * self.cloud.rows.dtype.itemsize / 4 + codes)
 
 
 def centre_of(values: Array) -> Array:
     """A point amid the rows. Where it lies affects rounding only, so a few rows decide."""
-    few = to_numpy(values[evenly(len(values), 31)])
-    return like(np.sort(few, axis=0)[len(few) // 2], values)
+    if is_tensor(values):
+        few = values.detach()[:: -(-len(values) // _TENSOR_CENTRE_ROWS)]
+        return few.sort(0).values[len(few) // 2]
+    few = values[evenly(len(values), 31)]
+    return np.sort(few, axis=0)[len(few) // 2]
 
 
-def in_range(kernel: object, values: Array, least: float, most: float) -> Array:
+def in_range(kernel: object, values: Array, least: float, most: float, *, blind: bool = False) -> Array:
     """`values`, unless their size would put the products of a kernel without a bandwidth out of range."""
-    size = max(values.max(), -values.min()).item() if len(values) else 0.0
+    if blind:
+        return values
+    size = (
+        abs(values).max().item() if is_tensor(values) else max(values.max(initial=0), -values.min(initial=0))
+    )
     if size > most or 0 < size < least:
         raise InputError(f"{kernel!r} cannot be computed on values of size {size:.0e}. Mend or rescale them.")
     return values
@@ -126,21 +171,32 @@ def cloud_for(values: Array, unit: Array, use: Use, *, sharp: bool) -> Cloud:
 
     A `sharp` kernel has a corner at distance 0, where it magnifies rounding errors.
     """
+    if use.ranking and readable(values) and (is_tensor(values) or is_tensor(unit)):  # no gradient is wanted
+        values, unit = widen(to_numpy(values)), to_numpy(unit)
     if is_tensor(unit) and not is_tensor(values):
         values = like(values, widen(unit))  # or the gradient of a learned bandwidth would be lost
     coordinates = values - centre_of(values)
-    coordinates /= like(unit, values)
-    norms = to_numpy(squared_norms(coordinates))
+    if is_tensor(values):
+        cloud = Cloud.of(coordinates / like(unit, values), mend=sharp, blind=use.blind)
+        if use.blind:
+            return cloud
+        norms = cloud.rows.detach()[:, -2]
+    else:
+        coordinates /= like(unit, values)
+        norms = squared_norms(coordinates)
     reach = float(norms.max()) * 2**use.squarings
     if not reach < 1e300:
         raise InputError("Some values lie more than 1e150 bandwidths from the rest. Mend or rescale them.")
-    if use.ranking and len(norms) > _FLOAT32_ROWS and not is_tensor(values) and _fits_float32(norms, reach):
+    # A product's error in a squared distance is about `reach` roundings.
+    mend = sharp or reach > 500
+    if is_tensor(values):
+        return Cloud(cloud.rows, mend)
+    if use.ranking and len(norms) > _FLOAT32_ROWS and _fits_float32(norms, reach):
         rounded = coordinates.astype(np.float32)
         # The errors of copied rows add up instead of averaging out, and they break ties between draws.
         if not heavily_tied(rounded):
             coordinates = rounded
-    # A product's error in a squared distance is about `reach` roundings.
-    return Cloud.of(coordinates, mend=sharp or reach > 500)
+    return Cloud.of(coordinates, mend=mend)
 
 
 def _fits_float32(norms: Floats, reach: float) -> bool:

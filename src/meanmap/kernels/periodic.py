@@ -14,11 +14,11 @@ from meanmap.data.chunks.sample import is_large
 from meanmap.data.sample import CENSUS_ROWS, Sample
 from meanmap.data.subsample import subsample
 from meanmap.errors import InputError, InputTypeError, check_positive, listing
-from meanmap.kernels.base import EXACT, Points, Use
+from meanmap.kernels.base import EXACT, Points, Use, check_parameter
 from meanmap.kernels.dot import DotPoints
 from meanmap.kernels.radial import Gaussian, known_bandwidth
 from meanmap.kernels.stationary import Stationary, column_by_column
-from meanmap.primitives.arrays import Array, Floats, Ints, like, namespace
+from meanmap.primitives.arrays import Array, Floats, Ints, namespace
 
 
 class Circular(Stationary):
@@ -66,7 +66,11 @@ class Periodic(Circular):
     def __post_init__(self) -> None:
         check_positive("period", self.period)
         if self.bandwidth is not None:
-            check_positive("bandwidth", self.bandwidth)
+            check_parameter("bandwidth", self.bandwidth)
+
+    @property
+    def fixed(self) -> bool:
+        return self.bandwidth is not None
 
     @property
     def characteristic(self) -> bool | None:
@@ -134,6 +138,10 @@ class Fourier(Circular):
         object.__setattr__(self, "coefficients", tuple(np.trim_zeros(given, "b").tolist()))
 
     @property
+    def fixed(self) -> bool:
+        return True
+
+    @property
     def characteristic(self) -> bool | None:
         return False
 
@@ -161,11 +169,13 @@ class Fourier(Circular):
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         if sample.width > 1:
             return column_by_column(self, sample, use)
-        orders = np.flatnonzero(self.coefficients)
         angles = self._angles(sample)
-        xp, phases = namespace(angles), angles * like(orders, angles)
-        amplitudes = like(np.sqrt(self._coefficients(orders) * np.where(orders, 2, 1)), angles)
-        return DotPoints(xp.concat([xp.cos(phases) * amplitudes, xp.sin(phases) * amplitudes], axis=1))
+        xp, sizes = (
+            namespace(angles),
+            [math.sqrt(c * (2 if l else 1)) for l, c in enumerate(self.coefficients)],
+        )
+        waves = [size * wave(angles * l) for wave in (xp.cos, xp.sin) for l, size in enumerate(sizes) if size]
+        return DotPoints(xp.concat(waves, axis=1))
 
 
 def _enough(sample: Sample) -> Sample:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Literal, Self
@@ -12,33 +13,60 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.data.subsample import subsample
+from meanmap.data.ties import merge_ties
 from meanmap.errors import InputError, check_choice, check_positive
-from meanmap.kernels.base import EXACT, Kernel, Points, Use
-from meanmap.kernels.geometry import MEDIAN_ROWS, Corner, RadialPoints, cloud_for, in_range, median_separation
+from meanmap.kernels.base import EXACT, Kernel, Points, Sum, Use, check_parameter
+from meanmap.kernels.geometry import (
+    MEDIAN_ROWS,
+    Corner,
+    Mixture,
+    RadialPoints,
+    cloud_for,
+    in_range,
+    median_separation,
+)
 from meanmap.kernels.stationary import Stationary, frequency_rows
-from meanmap.primitives.arrays import Array, Floats, Ints, to_numpy
+from meanmap.primitives.arrays import Array, Floats, Ints, common_model, is_tensor, like, to_numpy, widen
 from meanmap.primitives.distances import squared_norms
-from meanmap.primitives.loops import decay, root
+from meanmap.primitives.loops import decay, minus, root
 
 
 def _without_rounding(sample: Sample) -> Sample:
     """Values that differ from their column's median by rounding alone are made equal to it."""
     middle = np.sort(sample.host, axis=0)[len(sample) // 2]
     near = abs(sample.host / 2 - middle / 2) <= sample.rounding_shares * abs(middle) / 2
-    return replace(sample, values=np.where(near, middle, sample.host))
+    return replace(sample, values=merge_ties(np.where(near, middle, sample.host)))
 
 
 @dataclass(frozen=True)
 class Radial(Stationary):
-    """A profile of distance/bandwidth. A bandwidth of None is the median distance between rows."""
+    """A profile of distance/bandwidth. A bandwidth of None is the median distance between rows.
+
+    A list of bandwidths gives the sum of the kernels with each, which share one matrix of distances.
+    """
 
     bandwidth: float | None = None
     sharp: ClassVar[bool] = False
     """Whether the profile has a corner at distance 0."""
 
+    def __new__(cls, bandwidth: Any = None, *others: Any, **options: Any) -> Any:
+        if not (
+            isinstance(bandwidth, list | tuple)
+            or (getattr(bandwidth, "ndim", 0) == 1 and len(bandwidth) != 1)
+        ):
+            return object.__new__(cls)
+        if not len(bandwidth):
+            raise InputError("bandwidth is an empty list. Give at least one.")
+        each = bandwidth.tolist() if isinstance(bandwidth, np.ndarray) else bandwidth
+        return Sum(tuple(cls(one, *others, **options) for one in each))
+
     def __post_init__(self) -> None:
         if self.bandwidth is not None:
-            check_positive("bandwidth", self.bandwidth)
+            check_parameter("bandwidth", self.bandwidth)
+
+    @property
+    def fixed(self) -> bool:
+        return self.bandwidth is not None and type(self).adapt is Radial.adapt
 
     @property
     def characteristic(self) -> bool | None:
@@ -79,6 +107,28 @@ class Radial(Stationary):
     def points(self, sample: Sample, use: Use = EXACT) -> RadialPoints:
         cloud = cloud_for(self.coordinates(sample), self.bandwidth, use, sharp=self.sharp)
         return RadialPoints(cloud, self.profile, corner=self.corner)
+
+    @property
+    def _euclidean(self) -> bool:
+        """Whether it is its profile of the plain distance between rows."""
+        return type(self).points is Radial.points and type(self).coordinates is Radial.coordinates
+
+    def summed_points(self, terms: Sequence[tuple[Array, Kernel]], sample: Sample, use: Use) -> Points | None:
+        radial = [(factor, k) for factor, k in terms if isinstance(k, Radial) and k._euclidean]
+        if len(radial) < len(terms):
+            return None
+        values, factors = self.coordinates(sample), [factor for factor, _ in radial]
+        widths: list[Any] = [kernel.bandwidth for _, kernel in radial]
+        if not is_tensor(values) and (tensor := common_model(widths + factors)) is not None:
+            values = like(values, widen(tensor))
+        if use.ranking:  # no gradient is wanted
+            widths, factors = ([float(to_numpy(each)) for each in own] for own in (widths, factors))
+        # The narrowest kernel needs the most digits.
+        unit = widths[0] if use.blind else min(widths)
+        cloud = cloud_for(values, unit, use, sharp=any(kernel.sharp for _, kernel in radial))
+        stretches = [(unit / width) ** 2 for width in widths]
+        profiles = [kernel.profile for _, kernel in radial]
+        return RadialPoints(cloud, Mixture(tuple(zip(factors, profiles, stretches, strict=True))))
 
     def adapt(self, sample: Sample) -> Self:
         return self if self.bandwidth is not None else replace(self, bandwidth=self.median_distance(sample))
@@ -167,6 +217,10 @@ class Laplace(Radial):
     def corner(self) -> Corner:
         return (1.0,), 1.0
 
+    @property
+    def _euclidean(self) -> bool:
+        return self.metric == "euclidean"
+
     def profile(self, squared: Array) -> Array:
         return decay(root(squared))
 
@@ -228,7 +282,7 @@ class InverseMultiquadric(Radial):
         check_positive("exponent", self.exponent)
 
     def profile(self, squared: Array) -> Array:
-        squared += 1
+        squared = minus(squared, -1.0)
         return 1 / root(squared) if self.exponent == 0.5 else squared**-self.exponent
 
     def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
@@ -252,11 +306,15 @@ class Energy(Kernel):
     anchored = True
 
     @property
+    def fixed(self) -> bool:
+        return True
+
+    @property
     def characteristic(self) -> bool | None:
         return True
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        values = in_range(self, sample.numbers("Energy"), 1e-140 * use.ranking, 1e140)
+        values = in_range(self, sample.numbers("Energy"), 1e-140 * use.ranking, 1e140, blind=use.blind)
         cloud = cloud_for(values, 1.0, use, sharp=True)
         distances = RadialPoints(cloud, _minus_root, corner=((0.0, -1.0), 0.0))
         return distances if use.contrast else _AnchoredPoints(distances, root(squared_norms(values)))

@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.errors import check_positive
-from meanmap.kernels.base import EXACT, Points, Use
+from meanmap.kernels.base import EXACT, Points, Use, check_parameter
 from meanmap.kernels.geometry import RadialPoints, cloud_for
 from meanmap.kernels.radial import Gaussian, known_bandwidth
 from meanmap.kernels.stationary import Stationary, column_by_column, frequency_rows
@@ -32,7 +31,11 @@ class Sinc(Stationary):
 
     def __post_init__(self) -> None:
         if self.bandwidth is not None:
-            check_positive("bandwidth", self.bandwidth)
+            check_parameter("bandwidth", self.bandwidth)
+
+    @property
+    def fixed(self) -> bool:
+        return self.bandwidth is not None
 
     @property
     def characteristic(self) -> bool | None:

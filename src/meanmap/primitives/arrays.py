@@ -14,10 +14,8 @@ Array: TypeAlias = Any
 """A NumPy array or a PyTorch tensor."""
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
-Total: TypeAlias = Any
-"""An array of two or more axes, or a list of arrays."""
-Terms: TypeAlias = list[tuple[tuple[Any, ...], Array]]
-"""Values to add to a total, each after the index of its place."""
+Terms: TypeAlias = dict[Any, Array]
+"""Values to add up, each under the name of its sum."""
 
 
 def is_tensor(value: object) -> bool:
@@ -43,6 +41,17 @@ def common_model(arrays: Iterable[Array]) -> Array | None:
     return model
 
 
+def traced() -> bool:
+    """Whether `torch.compile` or a transform of `torch.func` is following the tensors."""
+    torch = sys.modules["torch"]
+    return bool(torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active())
+
+
+def readable(value: Any) -> bool:
+    """Whether Python can branch on `value`, without waiting for a device or breaking a trace."""
+    return not is_tensor(value) or (value.is_cpu and not traced())
+
+
 def to_numpy(array: Array) -> NDArray[Any]:
     """The values on the host, cut off from any gradient."""
     return np.asarray(array.detach().cpu() if is_tensor(array) else array)
@@ -52,7 +61,11 @@ def like(values: Any, model: Array) -> Array:
     """`values` in the library, device and precision of `model`. A tensor keeps its gradient."""
     if not is_tensor(model):
         return to_numpy(values).astype(model.dtype, copy=False)
-    return values.to(model) if is_tensor(values) else model.new_tensor(np.ascontiguousarray(values))
+    if is_tensor(values):
+        return values.to(model)
+    if isinstance(values, float | int):
+        return model.new_full((), values)  # copies nothing to the device
+    return model.new_tensor(np.ascontiguousarray(values))
 
 
 def widen(array: Array) -> Array:
@@ -60,11 +73,13 @@ def widen(array: Array) -> Array:
     return array.double() if is_tensor(array) else array.astype(np.float64, copy=False)
 
 
-def add_terms(total: Total, results: Iterable[Terms]) -> Total:
+def add_terms(results: Iterable[Terms]) -> Terms:
+    """The sums in float64. Nothing is added in place, which `torch.vmap` would refuse."""
+    sums: Terms = {}
     for terms in results:
-        for place, value in terms:
-            total[place[0]][place[1:]] += value
-    return total
+        for key, value in terms.items():
+            sums[key] = sums[key] + value if key in sums else widen(value)
+    return sums
 
 
 @contextmanager

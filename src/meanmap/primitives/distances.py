@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanmap.primitives.arrays import Array, Ints, is_tensor, namespace
+from meanmap.primitives.arrays import Array, Ints, is_tensor, namespace, widen
 from meanmap.primitives.loops import differences, runs_compiled
 
 # Up to this many columns, compiled direct differences are as fast as a matrix product.
@@ -21,22 +21,24 @@ class Cloud:
 
     The product loses the digits of pairs that are much closer to each other than to the centre.
     With `mend`, those pairs are computed again from their differences, and equal rows are at exactly 0.
+    Where tensors cannot be searched for such pairs, a `blind` mend takes the product in float64 instead.
     """
 
     rows: Array
     mend: bool
+    blind: bool = False
 
     @classmethod
-    def of(cls, coordinates: Array, *, mend: bool) -> Cloud:
+    def of(cls, coordinates: Array, *, mend: bool, blind: bool = False) -> Cloud:
         xp = namespace(coordinates)
         norms = squared_norms(coordinates)[:, None]
-        return cls(xp.concat([coordinates, norms, xp.ones_like(norms)], axis=1), mend)
+        return cls(xp.concat([coordinates, norms, xp.ones_like(norms)], axis=1), mend, blind)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, rows: slice | Ints) -> Cloud:
-        return Cloud(self.rows[rows], self.mend)
+        return Cloud(self.rows[rows], self.mend, self.blind)
 
     @property
     def coordinates(self) -> Array:
@@ -46,6 +48,8 @@ class Cloud:
         a, b = self.coordinates, other.coordinates
         if a.shape[1] <= (_DIRECT_WIDTH if runs_compiled(a) else 1):
             return differences(a, b)
+        if self.mend and self.blind:
+            return _in_float64(a, b)
         xp = namespace(a)
         norms = self.rows[:, -2:-1]
         if other is self and a.shape[1] > _SYMMETRIC_WIDTH and not is_tensor(a):
@@ -65,6 +69,13 @@ class Cloud:
             rows, columns = i[start : start + step], j[start : start + step]
             tile[rows, columns] = squared_norms(a[rows] - b[columns])
         return tile
+
+
+def _in_float64(a: Array, b: Array) -> Array:
+    """Squared distances between tensors, which are 0 where float64 cannot tell them from 0."""
+    left, right = (Cloud.of(widen(rows), mend=False) for rows in (a, b))
+    tile = left.squared_distances(right)
+    return tile.masked_fill(tile <= left.rows[:, -2:-1] * 2.0**-48, 0).to(a.dtype)
 
 
 def squared_norms(rows: Array) -> Array:

@@ -1,5 +1,6 @@
 """Element-wise steps on a tile. Each may overwrite a NumPy tile, and leaves a tensor to its gradient."""
 
+import math
 import sys
 import threading
 import time
@@ -10,10 +11,12 @@ from types import ModuleType
 
 import numpy as np
 
-from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy, widen
+from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, namespace, to_numpy, traced, widen
 
 _LOADING_SECONDS = 0.4
 """About what loading Numba takes. Small jobs load it once they have together lost as much without it."""
+_ROUNDED_UP = 1e-3
+"""A cap on exponents that only rounding made positive. At 0 itself, it would cut gradients off."""
 
 _thread = threading.local()
 _seconds_lost = 0.0
@@ -38,7 +41,7 @@ def _compiled() -> ModuleType | None:
 
 
 def runs_compiled(array: Array) -> bool:
-    return _compiled() is not None and not is_tensor(array)
+    return not is_tensor(array) and _compiled() is not None
 
 
 def _floor(tile: Array) -> float:
@@ -48,10 +51,12 @@ def _floor(tile: Array) -> float:
 
 def decay(tile: Array, rate: float = 1.0) -> Array:
     """exp(-rate · tile), for a tile that is negative only by rounding."""
-    reach = -float(np.log(_floor(tile)))
+    reach = -math.log(_floor(tile))
     if is_tensor(tile):
+        if traced():
+            return (tile * -rate).clamp(-reach, _ROUNDED_UP).exp()
         exponent = tile * -rate
-        exponent.detach().clamp_(min=-reach)  # unseen by the gradient, which is negligible there too
+        exponent.detach().clamp_(-reach, _ROUNDED_UP)  # unseen by the gradient, which is negligible there
         return exponent.exp_()
     if (compiled := _compiled()) and tile.flags.c_contiguous:
         loop = compiled.decay32 if tile.dtype == np.float32 else compiled.decay64
@@ -64,8 +69,8 @@ def decay(tile: Array, rate: float = 1.0) -> Array:
 def root(tile: Array) -> Array:
     """The square root, with 0 for what rounding made negative, and a finite gradient there."""
     if is_tensor(tile):
-        apart = tile > 0
-        return tile.where(apart, 1.0).sqrt() * apart
+        together = tile <= 0  # and not NaN, which must come through
+        return tile.masked_fill(together, 1.0).sqrt() * ~together
     return np.sqrt(tile.clip(0.0, np.inf, out=tile), out=tile)
 
 
@@ -82,14 +87,12 @@ def differences(a: Array, b: Array, *, absolute: bool = False) -> Array:
         out = np.empty((len(a), len(b)), a.dtype)
         compiled.differences(np.ascontiguousarray(a), np.ascontiguousarray(b.T), absolute, out)
         return out
-    if is_tensor(a) and absolute:
-        from meanmap.primitives.tensors import absolute_differences
-
-        return absolute_differences(a, b)
+    if is_tensor(a) and absolute and not traced():  # cdist has no forward derivative
+        return namespace(a).cdist(a, b, p=1)
     total = namespace(a).zeros((len(a), len(b)), dtype=a.dtype, device=a.device)
     for left, right in zip(a.T, b.T if is_tensor(b) else b.T.copy(), strict=True):
         gap = left[:, None] - right
-        total += abs(gap) if absolute else gap * gap
+        total = total + (abs(gap) if absolute else gap * gap)
     return total
 
 
@@ -100,7 +103,7 @@ def minus(tile: Array, amount: Array) -> Array:
 def hollow(tile: Array) -> Array:
     """A square tile with zeros on its diagonal."""
     if is_tensor(tile):
-        return tile.clone().fill_diagonal_(0)
+        return tile.diagonal_scatter(tile.new_zeros(len(tile)))
     np.fill_diagonal(tile, 0)
     return tile
 

@@ -1,19 +1,23 @@
 """The steps that need PyTorch itself. Only code that already holds a tensor imports this."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any, TypeAlias
 
 import torch
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 
+from meanmap.errors import InputError
 from meanmap.primitives.arrays import Array, Terms, add_terms, without_autocast
 
 Step: TypeAlias = Callable[[Any, Any], Terms]
 """From some records that hold tensors, and one task, to the terms that it adds."""
 Runner: TypeAlias = Callable[[Callable[[Any], Terms], Sequence[Any]], Iterable[Terms]]
+
+_CHANGE = 1e-5
+"""A step that is taken again may round differently on a device, but by less than this share."""
 
 
 def no_gradient(function: Callable[[Any], Any], task: Any) -> Any:
@@ -21,8 +25,8 @@ def no_gradient(function: Callable[[Any], Any], task: Any) -> Any:
         return function(task)
 
 
-def recomputed_sum(step: Step, parts: Any, tasks: Sequence[Any], total: Array, run: Runner) -> Array:
-    """`total` plus the terms of all tasks. The backward pass keeps nothing, and takes each step again."""
+def recomputed_sum(step: Step, parts: Any, tasks: Sequence[Any], run: Runner) -> Terms:
+    """The sums of the terms of all tasks. The backward pass keeps nothing, and takes each step again."""
     inputs: list[Array] = []
 
     def note(tensor: Array) -> Array:
@@ -31,57 +35,80 @@ def recomputed_sum(step: Step, parts: Any, tasks: Sequence[Any], total: Array, r
 
     detached = _swapped(parts, note)
     first = step(detached, tasks[0])
-    if any(value.requires_grad for _, value in first):
-        # A kernel function has parameters of its own, which only PyTorch's own record can find.
-        return add_terms(total, run(partial(_checkpointed, step, parts), tasks))
+    if tracked := [value for value in first.values() if value.requires_grad]:
+        # The kernel has parameters out of sight, which only PyTorch's own record can find.
+        return checkpointed_sum(step, parts, tasks, run, tracked[0])
+    sums = add_terms(chain([first], run(partial(step, detached), tasks[1:])))
+    gradients = partial(_gradients, step, parts, tasks, list(sums))
+    attached = _Attach.apply(list(sums.values()), gradients, *inputs)  # type: ignore[no-untyped-call]
+    return dict(zip(sums, attached, strict=True))
 
-    def gradients(tensors: Sequence[Array], upstream: Array) -> list[Array]:
-        again = torch.is_grad_enabled()  # for a second derivative
-        sums = [torch.zeros_like(tensor) for tensor in tensors]
-        with torch.enable_grad(), without_autocast():
-            own = [
-                tensor.view_as(tensor) if again else tensor.detach().requires_grad_() for tensor in tensors
-            ]
-            supply = iter(own)
-            tracked = _swapped(parts, lambda _: next(supply))
-            for task in tasks:
-                terms = [
-                    (value, upstream[place]) for place, value in step(tracked, task) if value.requires_grad
-                ]
-                terms = [(value, weight) for value, weight in terms if again or weight.any()]
-                if not terms:
-                    continue
-                values, weights = zip(*terms, strict=True)
-                shares = torch.autograd.grad(values, own, weights, create_graph=again, allow_unused=True)
-                for whole, share in zip(sums, shares, strict=True):
-                    if share is not None:
-                        whole += share
-        return sums
 
-    add_terms(total, chain([first], run(partial(step, detached), tasks[1:])))
-    return _Attach.apply(total, gradients, *inputs)  # type: ignore[no-untyped-call]
+def _gradients(
+    step: Step,
+    parts: Any,
+    tasks: Sequence[Any],
+    keys: list[Hashable],
+    tensors: Sequence[Array],
+    upstream: Sequence[Array | None],
+) -> list[Array]:
+    again = torch.is_grad_enabled()  # for a second derivative
+    weights = {key: weight for key, weight in zip(keys, upstream, strict=True) if weight is not None}
+    sums = [torch.zeros_like(tensor) for tensor in tensors]
+    with torch.enable_grad(), without_autocast():
+        own = [tensor.view_as(tensor) if again else tensor.detach().requires_grad_() for tensor in tensors]
+        supply = iter(own)
+        tracked = _swapped(parts, lambda _: next(supply))
+        for task in tasks:
+            terms = step(tracked, task)
+            if not (used := [key for key, value in terms.items() if key in weights and value.requires_grad]):
+                continue
+            values, signals = [terms[key] for key in used], [weights[key].to(terms[key]) for key in used]
+            shares = torch.autograd.grad(values, own, signals, create_graph=again, allow_unused=True)
+            for whole, share in zip(sums, shares, strict=True):
+                if share is not None:
+                    whole += share
+    return sums
 
 
 class _Attach(torch.autograd.Function):
     """One node for a whole pass. Nodes for each tile would pin the freed tiles between them in the heap."""
 
     @staticmethod
-    def forward(ctx: Any, total: Array, gradients: Callable[..., list[Array]], *inputs: Array) -> Array:
+    def forward(ctx: Any, sums: list[Array], gradients: Callable[..., list[Array]], *inputs: Array) -> Any:
         ctx.gradients = gradients
         ctx.save_for_backward(*inputs)
-        return total.clone()
+        ctx.set_materialize_grads(False)
+        return tuple(each.clone() for each in sums)
 
     @staticmethod
-    def backward(ctx: Any, upstream: Array) -> tuple[Array, ...]:
+    def backward(ctx: Any, *upstream: Array | None) -> tuple[Array, ...]:
         return None, None, *ctx.gradients(ctx.saved_tensors, upstream)
 
 
-def _checkpointed(step: Step, parts: Any, task: Any) -> Any:
-    def in_full_precision() -> Terms:
-        with without_autocast():  # the backward pass runs outside the caller's settings
-            return step(parts, task)
+def checkpointed_sum(step: Step, parts: Any, tasks: Sequence[Any], run: Runner, model: Array) -> Terms:
+    """`recomputed_sum` for steps that call the user's code, which may have changed by the backward pass.
 
-    return checkpoint(in_full_precision, use_reentrant=False)
+    PyTorch's random numbers are replayed, on the host and on the device of `model`.
+    """
+
+    def checked(task: Any, sizes: list[float], _: Array) -> Terms:
+        with without_autocast():  # the backward pass runs outside the caller's settings
+            terms = step(parts, task)
+        sizes.append(sum(float(value.detach().abs().sum()) for value in terms.values()))
+        if abs(sizes[-1] - sizes[0]) > _CHANGE * sizes[0]:
+            raise InputError(
+                "The kernel function gave other values when the backward pass called it again, so there is no"
+                " gradient. Bind what it reads, as in `lambda a, b, h=h: ...`, and draw any random numbers"
+                " with PyTorch's default generator."
+            )
+        return terms
+
+    def checkpointed(task: Any) -> Any:
+        with set_checkpoint_early_stop(False):
+            return checkpoint(partial(checked, task, []), model.detach(), use_reentrant=False)
+
+    return add_terms(run(checkpointed, tasks))
 
 
 def _swapped(record: Any, swap: Callable[[Array], Array]) -> Any:
@@ -94,7 +121,3 @@ def _swapped(record: Any, swap: Callable[[Array], Array]) -> Any:
         before = {field.name: getattr(record, field.name) for field in fields(record) if field.init}
         return replace(record, **{name: _swapped(value, swap) for name, value in before.items()})
     return record
-
-
-def absolute_differences(a: Array, b: Array) -> Array:
-    return torch.cdist(a, b, p=1)

@@ -12,7 +12,7 @@ from meanmap.errors import check_count
 from meanmap.kernels.custom import KernelChoice
 from meanmap.presentable import Presentable
 from meanmap.primitives.arrays import Floats
-from meanmap.rkhs.covariance import covariance_of, paired_rows
+from meanmap.rkhs.covariance import covariance_of, paired_spans
 from meanmap.rkhs.function import Function
 from meanmap.rkhs.operator import MOST_COMPONENTS
 
@@ -71,6 +71,6 @@ def coco(
     """
     check_count("n_components", n_components, 1, MOST_COMPONENTS)
     with using_workers(workers):
-        spans = paired_rows(x, y, kernel)
+        spans = paired_spans(x, y, kernel)
         f, values, g = covariance_of(spans, True, approximation, rank, rng).svd(n_components)
     return Coco(values, f, g, spans[0].sample, spans[1].sample)

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.convert import as_samples
+from meanmap.data.convert import as_samples, check_paired
 from meanmap.data.sample import Sample
 from meanmap.engine.approximation import Approximation, Rng
 from meanmap.engine.costs import FEATURE_COST
 from meanmap.engine.pages import sum_rows
-from meanmap.errors import InputError
 from meanmap.kernels.custom import KernelChoice, kernels_for
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, to_numpy
 from meanmap.primitives.distances import squared_norms
 from meanmap.rkhs.coefficients import Coefficients
 from meanmap.rkhs.embedding import fitted_rows
@@ -41,16 +40,12 @@ def cross_covariance(
     >>> cross_covariance([0, 2], [0, 6], Linear()).norm()
     3.0
     """
-    return covariance_of(paired_rows(x, y, kernel), center, approximation, rank, rng)
+    return covariance_of(paired_spans(x, y, kernel), center, approximation, rank, rng)
 
 
-def paired_rows(x: Any, y: Any, kernel: KernelChoice) -> tuple[RowSpan, RowSpan]:
+def paired_spans(x: Any, y: Any, kernel: KernelChoice) -> tuple[RowSpan, RowSpan]:
     first, second = as_samples([x, y])
-    if len(first) != len(second):
-        raise InputError(
-            f"{first.label} has {len(first):,} rows and {second.label} has {len(second):,}, but they must be"
-            " paired: one row of each for every observation."
-        )
+    check_paired([first, second], "A covariance")
     k, l = kernels_for(kernel, 2)
     return fitted_rows(first, k), fitted_rows(second, l)
 
@@ -63,7 +58,7 @@ def covariance_of(
         return _on_features(spans, forms, center)
     if center:
         return Operator(*spans, Coefficients.paired(count, center=True), (True, True))
-    k, l = (span.kernel.points(span.read).diagonal() for span in spans)
+    k, l = (to_numpy(span.kernel.points(span.read).diagonal()) for span in spans)
     own = count, float(np.mean(k * l))
     return Operator(*spans, Coefficients.paired(count, center=False), (False, False), own)
 

@@ -20,7 +20,7 @@ from meanmap.engine.features import FeatureMap, Nystrom
 from meanmap.engine.sums import tiled_work
 from meanmap.errors import check_count
 from meanmap.kernels.base import Points
-from meanmap.kernels.dot import DotPoints
+from meanmap.kernels.dot import linear_features
 from meanmap.primitives.arrays import Floats
 from meanmap.rkhs.span import FeatureSpan, RowSpan, Span
 
@@ -66,4 +66,4 @@ def _low_rank(span: RowSpan, method: str, rank: int, seed: int) -> LowRank:
 
 def _inner_work(kernels: list[Points]) -> float:
     """The work of an inner product, which takes a pass over all pairs unless the kernel is linear."""
-    return sum(tiled_work(each) for each in kernels if not (isinstance(each, DotPoints) and each.degree == 1))
+    return sum(tiled_work(each) for each in kernels if linear_features(each) is None)

@@ -17,7 +17,7 @@ from meanmap.engine.pages import over_pages
 from meanmap.engine.sums import apply_gram
 from meanmap.errors import InputError
 from meanmap.kernels.base import Kernel, Points, Use
-from meanmap.kernels.dot import DotPoints
+from meanmap.kernels.dot import linear_features
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
 from meanmap.primitives.copies import row_hashes
 
@@ -90,7 +90,7 @@ class RowSpan(Span):
 
     def gram(self, *, balanced: bool) -> tuple[Callable[[Floats], Floats], float]:
         points, _ = self.points_with(self, balanced=balanced)
-        return lambda weights: _apply(points, points, weights), float(abs(points.diagonal()).sum())
+        return lambda weights: _apply(points, points, weights), float(abs(to_numpy(points.diagonal())).sum())
 
     def inner(self, other: Span, weights: Floats, *, balanced: bool = False) -> Floats:
         return _apply(*self.points_with(other, balanced=balanced), weights)
@@ -130,13 +130,9 @@ class RowSpan(Span):
 
 
 def _apply(rows: Points, columns: Points, weights: Floats) -> Floats:
-    if (
-        isinstance(rows, DotPoints)
-        and isinstance(columns, DotPoints)
-        and (rows.degree, rows.offset) == (1, 0)
-    ):
+    if (left := linear_features(rows)) is not None and (right := linear_features(columns)) is not None:
         # The slope comes first: products of rows far from 0 would cancel all its digits.
-        return np.asarray(rows.features @ (columns.features.T @ weights))
+        return np.asarray(left @ (right.T @ weights))
     return apply_gram(rows, columns, weights)
 
 
