@@ -1,0 +1,1 @@
+"""When a table changed: change points in stored rows."""

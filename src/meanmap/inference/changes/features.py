@@ -1,0 +1,110 @@
+"""The encoder's views side by side, and the evidence in a standardised mean of their features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.engine.pages import over_pages
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.views.encoder import Encoder
+
+_NORMAL_ROWS, _NORMAL_DRAWS = 512, 384
+_MOST_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Features:
+    encoder: Encoder
+
+    @cached_property
+    def cuts(self) -> dict[str, slice]:
+        """Where each view's features lie."""
+        edges = np.cumsum([0, *(view.width for view in self.encoder.views.values())]).tolist()
+        return {name: slice(*ends) for name, ends in zip(self.encoder.views, pairwise(edges), strict=True)}
+
+    @property
+    def width(self) -> int:
+        return sum(view.width for view in self.encoder.views.values())
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each member's share of the level."""
+        weights = np.concat([view.weights for view in self.encoder.views.values()], dtype=np.float64)
+        return np.asarray(weights / weights.sum())
+
+    def __call__(self, sample: Sample) -> Floats:
+        """(rows, features), in float32."""
+        if len(sample) <= _MOST_ROWS:
+            return np.concat(list(self.encoder.transform(sample).values()), axis=1)
+        work = len(sample) * self.encoder.row_work
+        return np.concat(list(over_pages(lambda cut: self(sample.take(cut)), len(sample), _MOST_ROWS, work)))
+
+    def means(self, sample: Sample, edges: Ints) -> Floats:
+        """(runs, features): the mean of each run of rows between `edges`, which span the sample."""
+        sizes = np.diff(edges)
+        labels = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        sums = np.concat(list(self.encoder.sums(sample, labels, len(sizes)).values()), axis=1)
+        return np.asarray(sums / sizes[:, None], np.float32)
+
+    def combine(self, squares: Floats) -> Floats:
+        """From (features, draws) squared scores to (members, draws) statistics."""
+        views = self.encoder.views
+        return np.concat([views[name].combine(squares[cut]) for name, cut in self.cuts.items()])
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The null law of each member's statistic, as that of a gamma with the same mean and variance."""
+
+    mean: Floats
+    variance: Floats
+    """If the features were normal, relative to the squared mean."""
+    excess: Floats
+    """What their tails add to that for a single row."""
+
+    @classmethod
+    def of(cls, features: Features, scores: Floats, rng: np.random.Generator) -> Moments:
+        """From (rows, features) scores of mean 0 and variance 1."""
+        single = features.combine(np.square(scores.T))
+        mean = single.mean(axis=1)
+        mean = np.where(mean > 1e-6, mean, np.inf)
+        few = scores[rng.permutation(len(scores))[:_NORMAL_ROWS]]
+        normal = features.combine(np.square(few.T @ _normal_weights()[: len(few)]))
+        variance = normal.var(axis=1) / np.maximum(normal.mean(axis=1), 1e-6) ** 2
+        # No sum of squares varies more than one square does, and a member too rare for the few is like one.
+        variance = np.where(variance > 1e-6, np.minimum(variance, 2), 2)
+        return cls(mean, variance, np.maximum(single.var(axis=1) / mean**2 - variance, 0))
+
+    def evidence(self, statistics: Floats, fourths: Floats | float) -> Floats:
+        """About −log p for (members, ..., means) statistics, by Wilson and Hilferty's cube root.
+
+        Each mean weighs rows by a unit vector, and `fourths` is the sum of its fourth powers.
+        """
+        shape = (-1,) + (1,) * (statistics.ndim - 1)
+        ninth = (self.variance.reshape(shape) + self.excess.reshape(shape) * fourths) / 9
+        ninth = np.minimum(ninth, 1).astype(np.float32)
+        scores: Floats = np.cbrt(statistics * (1 / self.mean).astype(np.float32).reshape(shape))
+        scores -= 1 - ninth
+        np.maximum(scores, 0, out=scores)
+        scores *= scores
+        scores /= 2 * ninth
+        return scores
+
+
+@cache
+def _normal_weights() -> Floats:
+    """Sums of rows with these weights are normal, with the rows' covariance."""
+    return np.random.default_rng(0).standard_normal((_NORMAL_ROWS, _NORMAL_DRAWS), np.float32)
+
+
+def standardised(features: Floats) -> Floats:
+    """Each feature with mean 0 and variance 1, or all 0 where it does not vary."""
+    centred = features - features.mean(axis=0, dtype=np.float64).astype(features.dtype)
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
+    centred /= np.where(spread > 1e-5, spread, np.inf).astype(features.dtype)
+    return centred
