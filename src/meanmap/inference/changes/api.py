@@ -8,7 +8,6 @@ import numpy as np
 
 from meanmap.data.convert import check_rows
 from meanmap.data.sample import Sample
-from meanmap.data.summaries import evenly
 from meanmap.engine.approximation import Rng
 from meanmap.engine.threads import using_workers
 from meanmap.errors import option
@@ -20,9 +19,10 @@ from meanmap.inference.changes.search import Split
 from meanmap.inference.changes.series import SHORTEST
 from meanmap.inference.changes.timeline import Timeline
 from meanmap.options import Options, Rows, seed_from
+from meanmap.primitives.arrays import Ints
 
 _LEAST_ROWS = 8
-_MEASURED_ROWS = 100_000
+_MEASURED_ROWS = 50_000
 _EXCERPT_CELLS = 2**18
 _DOZENS = 24
 
@@ -63,7 +63,7 @@ def changepoints(
         found = detect(timeline, step, options)
         ends = [0, *(split.position for split in found.splits), len(timeline.rows)]
         changes = [_described(timeline, *each) for each in zip(found.splits, ends, ends[2:], strict=False)]
-    shown = evenly(len(timeline.rows), max(_EXCERPT_CELLS // timeline.rows.width, 1024))
+    shown = _some(len(timeline.rows), max(_EXCERPT_CELLS // timeline.rows.width, 1024))
     times = None if timeline.times is None else timeline.times[shown]
     return ChangePoints(
         tuple(changes),
@@ -97,9 +97,16 @@ def _described(timeline: Timeline, split: Split, start: int, end: int) -> Change
 
 
 def _stretch(rows: Sample, start: int, end: int) -> Sample:
-    if end - start <= _MEASURED_ROWS:
-        return rows.take(slice(start, end))
-    return rows.take(start + np.random.default_rng(0).choice(end - start, _MEASURED_ROWS, replace=False))
+    return rows.take(start + _some(end - start, _MEASURED_ROWS))
+
+
+def _some(count: int, most: int) -> Ints:
+    """A fixed random choice, since evenly spaced rows could all fall on one hour of a cycle."""
+    return (
+        np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+        if count > most
+        else np.arange(count)
+    )
 
 
 def _notes(found: Detection, timeline: Timeline, options: Options) -> list[str]:

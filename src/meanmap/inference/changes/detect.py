@@ -72,7 +72,7 @@ def detect(timeline: Timeline, every: int | Period | None, options: Options) -> 
 
 
 def _despite_memory(splits: list[Split], checks: _Checks, steps: Steps, alpha: float) -> Detection | None:
-    """The changes that stand when the variance of means is raised for mild memory, if that is all there is."""
+    """The changes that stand when the variance of means is raised for memory, if that is mild."""
     ends = _ends(splits, checks.count)
     # Ranks magnify the wiggles of a trending column, which its own units show to be small.
     wandering = steps.levels[:, memories((steps.levels - steps.levels.mean(axis=0)).T)[:, 0] < len(steps) / 4]

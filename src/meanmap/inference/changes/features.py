@@ -49,7 +49,7 @@ class Features:
         sizes = np.diff(edges)
         labels = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         sums = np.concat(list(self.encoder.sums(sample, labels, len(sizes)).values()), axis=1)
-        return np.asarray(sums / sizes[:, None], np.float32)
+        return np.asarray(sums / np.maximum(sizes, 1)[:, None], np.float32)
 
     def combine(self, squares: Floats) -> Floats:
         """From (features, draws) squared scores to (members, draws) statistics."""

@@ -32,7 +32,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Rows that are evenly spaced in time, for plots."""
+    """Some of the rows, in order, for plots."""
 
     rows: Sample
     positions: Ints

@@ -129,7 +129,7 @@ def strongest_contrast(
 
 
 def _items_to_permute(scores: Floats, edges: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
-    """Rows or sums of rows, then a row of zeros. And (slots, bins): the places in an order that fill each bin."""
+    """Rows or their sums, then zeros. And (slots, bins): the places in a draw that fill each bin."""
     bins = len(edges) - 1
     if len(scores) > _EXACT_ROWS:
         count = _DEALT * bins
