@@ -8,10 +8,11 @@ from meanmap.errors import InputError
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.labels import lean_type, renumbered, tally
 from meanmap.rows.bins import dealt_bins
+from meanmap.rows.flipped import Flipped
 from meanmap.rows.labels import dense, places_within, straddling
 from meanmap.rows.partition import Partition
+from meanmap.rows.rotated import Rotated
 from meanmap.rows.structure import SERIES_PIECES, Structure, places_in_time
-from meanmap.rows.terms import Flipped, Rotated
 
 _SERIES_BINS, _STRATIFIED_BINS, _PIECES = 96, 32, 64
 _ALL_BINS, _FEWEST_BINS = 1024, 8

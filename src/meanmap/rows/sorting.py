@@ -115,7 +115,11 @@ def level_changes(features: Floats, starts: Flags) -> Flags:
         if gains[row, feature] < 2 * math.log(flat.size) + _CHANGE_COST:
             changes = int(found.sum() - starts.sum())
             kept = list(used)
-            return found if changes and _beat_waves(flat[:, kept], rest[:, kept], changes) else starts
+            # Runs in which nothing varies are one observation each.
+            varied = np.mean(rest**2) > 1e-6
+            return (
+                found if changes and varied and _beat_waves(flat[:, kept], rest[:, kept], changes) else starts
+            )
         found[row + 1] = True
         used.add(int(feature))
     return starts

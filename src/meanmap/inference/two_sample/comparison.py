@@ -42,8 +42,8 @@ from meanmap.rows.structure import Structure
 from meanmap.views.encoder import DEFAULT_VIEWS, Encoder
 from meanmap.views.space import scale_in_words
 
-_BROAD_VIEWS = tuple(name for name in DEFAULT_VIEWS if name != "clusters")
-"""A cluster holds too few rows for its sums to show their own noise."""
+_BROAD_VIEWS = ("columns", "far", "overall", "pairs", "linear", "smooth")
+"""The others measure a row by its nearest rows, which in a series or a group are its own neighbours."""
 _WITNESS_LANDMARKS = 512
 _INTERVAL_ROWS, _STRATIFIED_ROWS = 32_768, 2048
 
