@@ -1,13 +1,16 @@
 """The steps that every test takes, from its question to its result."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from meanmap.engine.threads import using_workers
 from meanmap.inference.question import Measurement, Question
 from meanmap.inference.results import TestResult
 from meanmap.nulls.adaptive import Panel
 from meanmap.nulls.curves import Null
 from meanmap.nulls.permutation import Ranking, Resampler
+from meanmap.primitives.arrays import Floats
 
 _ALL_COLUMNS = "all columns together"
 _PLAINLY_LARGE = 0.2
@@ -30,7 +33,7 @@ def run(question: Question) -> TestResult:
 
 def _answer(question: Question) -> TestResult:
     measured, options = question.measure(), question.options
-    null, seen = _null(measured)
+    null, seen = _null(question, measured)
     view, view_kernel = seen or (_ALL_COLUMNS, measured.kernel)
     if measured.bound and isinstance(null, Ranking) and measured.bound[0] < min(null.pvalue, options.alpha):
         null, view = replace(null, bound=measured.bound[0]), measured.bound[1]
@@ -56,15 +59,24 @@ def _answer(question: Question) -> TestResult:
     )
 
 
-def _null(measured: Measurement) -> tuple[Ranking | Null, tuple[str, Any] | None]:
+def _null(question: Question, measured: Measurement) -> tuple[Ranking | Null, tuple[str, Any] | None]:
     """The null, and the member of a view that saw most."""
     options, views = measured.question.options, measured.views
     if options.method != "permutation":
         return measured.question.curve(), None
     if sum(len(view.weights) for view in views) != 1:
-        return Panel(views, measured.arrange, measured.group, options).rank()
+        ranking, seen = Panel(views, measured.arrange, measured.group, options).rank()
+        return replace(ranking, complete=partial(_planned_draws, question) if ranking.planned else None), seen
     (view,) = views
     resampler = Resampler(measured.group, options, view.width, view.work)
     scores = resampler.scores(lambda draws: view.statistics(measured.arrange(draws))[0])
     ranking = Ranking.of(scores, view.tolerance, resampler.enumerates)
     return ranking.rescaled(measured.statistic, measured.scale), view.describe(0)
+
+
+def _planned_draws(question: Question) -> Floats:
+    with using_workers(question.options.workers):
+        measured = question.measure()
+        return Panel(
+            measured.views, measured.arrange, measured.group, measured.question.options
+        ).planned_draws()

@@ -219,7 +219,7 @@ class TestResult(Presentable):
             if len(self.labels) > 2:
                 summary["pairs"] = self._pairs_at_hand()
         summary["kernel"] = repr(self.kernel)
-        summary["n_resamples"] = len(self.null.draws) if isinstance(self.null, Ranking) else None
+        summary["n_resamples"] = self.null.count if isinstance(self.null, Ranking) else None
         summary["enumerated"] = isinstance(self.null, Ranking) and self.null.enumerated
         summary["columns"] = self.columns
         return {name: plain(value) for name, value in summary.items()}

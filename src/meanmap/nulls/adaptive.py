@@ -1,25 +1,34 @@
 """Many statistics on one set of draws become one exact test.
 
-Each member's statistic becomes its evidence, −log p, by a Pearson III curve fitted on other draws. The score
-is the log of a weighted mean of 1/p. As it is ranked among the draws, the curves need only be rough.
+Each member's statistic becomes its evidence, −log p, by a Pearson III curve. The score is the log of a
+weighted mean of 1/p. As it is ranked among the draws, the curves need only be rough. They are fitted on the
+observed value and the draws alike, which keeps the rank exact.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from meanmap.engine.tiles import stripes
+from meanmap.engine.pages import over_pages
 from meanmap.nulls.permutation import Group, Ranking, Resampler, permutation_pvalue
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.caching import unlocked_property
 
 Draws = TypeVar("Draws")
 
 _FITTING_DRAWS = 1000
+"""Fewer draws than this are joined by others for the fit."""
+_HELD_CELLS = 2**25
+_FIRST_DRAWS, _FIRST_SHARE, _PLAINLY_LARGE = 256, 8, 0.3
+"""A test stops after its first draws if they give a p-value this large (Besag and Clifford 1991).
+
+Stopping only ever forgoes a rejection, so the level holds.
+"""
 _CACHED_CELLS = 2**15
 _TIE = 1e-3
 """Evidence is computed in float32, so scores this close are taken to be equal."""
@@ -53,72 +62,140 @@ def shared_weight(weight: float, shares: Any) -> Floats:
     return np.asarray(weight * shares / max(float(shares.sum()), 1e-300))
 
 
-class Panel(Generic[Draws]):
-    """The members of several views, each with its curve."""
+@dataclass(frozen=True)
+class Curves:
+    """A Pearson III curve for each member. The fields are columns."""
 
-    def __init__(
-        self,
-        views: Sequence[View[Draws]],
-        arrange: Callable[[Any], Draws],
-        group: Group,
-        options: Options,
-    ) -> None:
-        self.views, self.arrange = views, arrange
-        counts = [len(view.weights) for view in views]
-        self.starts = np.cumsum([0, *counts])
-        work = sum(view.work for view in views) + 20 * sum(counts)
-        self.resampler = Resampler(group, options, max(view.width for view in views), work)
-        fitting = self.resampler.independent_scores(self._statistics, _FITTING_DRAWS)
-        self.mean = fitting.mean(axis=1, keepdims=True)
-        fitting -= self.mean
-        spread = np.sqrt(np.einsum("ij,ij->i", fitting, fitting, dtype=np.float64) / _FITTING_DRAWS)
-        noise = np.concat([np.broadcast_to(view.noise, len(view.weights)) for view in views])
-        self.varies = spread > noise + 1e-3 * abs(self.mean[:, 0])
-        self.precision = (1 / np.where(self.varies, spread, np.inf)).astype(np.float32)[:, None]
-        fitting *= self.precision
-        skewness = np.einsum("ij,ij->i", fitting * fitting, fitting)[:, None] / _FITTING_DRAWS
-        self.root_shape = 2 / skewness.clip(0.2, 20)
-        kept = [
-            view.weights * self.varies[a:b]
-            for view, a, b in zip(views, self.starts, self.starts[1:], strict=False)
-        ]
-        self.weights = np.concat(
-            [shared_weight(v.weights.sum(), w) for v, w in zip(views, kept, strict=True)]
-        )
+    mean: Floats
+    precision: Floats
+    """0 for a member that varies by rounding alone."""
+    root_shape: Floats
 
-    def _statistics(self, rearrangements: Ints) -> Floats:
-        draws = self.arrange(rearrangements)
-        return np.concat([view.statistics(draws) for view in self.views], dtype=np.float32)
+    @classmethod
+    def of(cls, statistics: Floats, noise: Floats) -> Curves:
+        """Each member's largest value counts as its second, or no curve could ever call it extreme."""
+        each, top, count = np.arange(len(statistics)), statistics.argmax(axis=1), statistics.shape[1]
+        held = statistics.copy()
+        held[each, top] = -np.inf
+        held[each, top] = held.max(axis=1)
+        mean = held.mean(axis=1, keepdims=True)
+        held -= mean
+        # A member may vary in its largest value alone.
+        reach = (statistics[each, top] - mean[:, 0]).astype(np.float64)
+        unit = np.maximum(reach, 1e-30).astype(np.float32)
+        held /= unit[:, None]
+        squares = held * held
+        spread = np.maximum(np.sqrt(squares.sum(axis=1, dtype=np.float64) / count), 1e-6)
+        skewness = np.einsum("ij,ij->i", squares, held) / count / spread**3
+        varies = reach > 4 * (noise + 1e-3 * abs(mean[:, 0]))
+        precision = (varies / (spread * unit)).astype(np.float32)
+        return cls(mean, precision[:, None], (2 / skewness.clip(0.2, 20)).astype(np.float32)[:, None])
 
-    def evidence(self, rearrangements: Ints) -> Floats:
+    def evidence(self, statistics: Floats) -> Floats:
         """(members, draws): about −log of the tail of a gamma law, by its leading term."""
-        statistics = self._statistics(rearrangements)
-        for cut in stripes(len(statistics), max(1, _CACHED_CELLS // statistics.shape[1])):
-            z, root_shape = statistics[cut], self.root_shape[cut]
-            z -= self.mean[cut]
+        found = np.empty(statistics.shape, np.float32)
+
+        def fill(cut: slice) -> None:
+            root_shape, z = self.root_shape[cut], statistics[cut] - self.mean[cut]
             z *= self.precision[cut]
             below = np.minimum(z, 0)
             z -= below
-            exponent = (z - root_shape * np.log1p(z / root_shape)) * root_shape
-            z[:] = exponent + np.log1p(1.25 * z) + 0.5 * below
-        return statistics
+            # NumPy's log is several times faster than its log1p, and as good here.
+            exponent = (z - root_shape * np.log(1 + z / root_shape)) * root_shape
+            found[cut] = exponent + np.log(1 + 1.25 * z) + 0.5 * below
+
+        list(over_pages(fill, len(statistics), _CACHED_CELLS // statistics.shape[1]))
+        return found
+
+
+class Panel(Generic[Draws]):
+    """The members of several views, on one set of draws."""
+
+    def __init__(
+        self, views: Sequence[View[Draws]], arrange: Callable[[Any], Draws], group: Group, options: Options
+    ) -> None:
+        self.views, self.arrange = views, arrange
+        self.starts = np.cumsum([0, *(len(view.weights) for view in views)])
+        self.noise = np.concat([np.broadcast_to(view.noise, len(view.weights)) for view in views])
+        work = sum(view.work for view in views) + 5 * len(self.noise)
+        self.resampler = Resampler(group, options, max(view.width for view in views), work)
+        self.first_draws = max(_FIRST_DRAWS, options.n_resamples // _FIRST_SHARE)
+        self.holds = self.resampler.count * len(self.noise) <= _HELD_CELLS
+        """Whether the statistics of all draws can be kept. If not, the curves are fitted on other draws."""
+
+    def _statistics(self, draws: Any) -> Floats:
+        arranged = self.arrange(draws)
+        return np.concat([view.statistics(arranged) for view in self.views], dtype=np.float32)
+
+    @unlocked_property
+    def _first(self) -> Floats:
+        return self.resampler.scores(self._statistics, stop=self.first_draws)
+
+    @unlocked_property
+    def _every(self) -> Floats:
+        if self.resampler.count <= self.first_draws:
+            return self._first
+        return np.hstack([self._first, self.resampler.scores(self._statistics, start=self.first_draws)])
+
+    @unlocked_property
+    def curves(self) -> Curves:
+        parts = [self._every] if self.holds else []
+        if (lacking := _FITTING_DRAWS - self.resampler.count * self.holds) > 0:
+            parts.append(self.resampler.independent_scores(self._statistics, lacking))
+        return Curves.of(np.hstack(parts) if len(parts) > 1 else parts[0], self.noise)
+
+    def evidence(self, draws: Any) -> Floats:
+        return self.curves.evidence(self._statistics(draws))
+
+    def _scores(self, scorer: Callable[[Floats], Floats]) -> Floats:
+        """`scorer` of the statistics of the given arrangement and of every draw."""
+        if not self.holds:
+            return self.resampler.scores(lambda draws: scorer(self._statistics(draws)))
+        every = self._every
+        pages = over_pages(lambda cut: scorer(every[:, cut]), every.shape[1], 512, 15.0 * every.size)
+        return np.concat(list(pages), axis=-1)
+
+    def _log_weights(self, curves: Curves) -> Floats:
+        """Each view's worth goes to those of its members that vary."""
+        varies = np.split(curves.precision[:, 0] > 0, self.starts[1:-1])
+        weights = [
+            shared_weight(v.weights.sum(), v.weights * own) for v, own in zip(self.views, varies, strict=True)
+        ]
+        return _logs(shared_weight(1, np.concat(weights)))[:, None]
+
+    def _scorer(self, curves: Curves) -> Callable[[Floats], Floats]:
+        log_weights = self._log_weights(curves)
+        if (log_weights < -1e29).all():
+            return lambda statistics: np.zeros(statistics.shape[1])
+        return lambda statistics: log_sum_exp(curves.evidence(statistics) + log_weights)
+
+    @unlocked_property
+    def _first_curves(self) -> Curves:
+        return Curves.of(self._first, self.noise)
 
     def rank(self) -> tuple[Ranking, tuple[str, Any] | None]:
         """The combined score among its draws, and the description of the member that counts most in it."""
-        log_weights = _logs(shared_weight(1, self.weights))[:, None]
+        resampler = self.resampler
+        if self.holds and not resampler.enumerates and resampler.count >= 4 * self.first_draws:
+            first = Ranking.of(self._scorer(self._first_curves)(self._first), _TIE, False)
+            if first.pvalue > max(_PLAINLY_LARGE, 3 * resampler.options.alpha):
+                return replace(first, planned=resampler.count - 1), self._leading(self._first_curves)
+        ranking = Ranking.of(self._scores(self._scorer(self.curves)), _TIE, resampler.enumerates)
+        return ranking, self._leading(self.curves)
 
-        def score(rearrangements: Ints) -> Floats:
-            return log_sum_exp(self.evidence(rearrangements) + log_weights)
+    def planned_draws(self) -> Floats:
+        """The scores of all the draws of a ranking that stopped early."""
+        return self._scores(self._scorer(self._first_curves))[1:].astype(np.float64)
 
-        if not self.weights.any():
-            flat = self.resampler.scores(lambda rearrangements: np.zeros(len(rearrangements)))
-            return Ranking.of(flat, _TIE, self.resampler.enumerates), None
-        ranking = Ranking.of(self.resampler.scores(score), _TIE, self.resampler.enumerates)
-        given = self.resampler.group.given
+    def _leading(self, curves: Curves) -> tuple[str, Any] | None:
+        log_weights = self._log_weights(curves)
+        if (log_weights < -1e29).all():
+            return None
+        given = self._first[:, :1] if self.holds else self._statistics(self.resampler.group.given)
         # Half the weight lets one plain column, as an explanation, beat a broad view that merely contains it.
-        best = int(np.argmax(self.evidence(given) + log_weights / 2))
+        best = int(np.argmax(curves.evidence(given) + log_weights / 2))
         view = int(np.searchsorted(self.starts, best, side="right")) - 1
-        return ranking, self.views[view].describe(best - self.starts[view])
+        return self.views[view].describe(best - self.starts[view])
 
     def adjusted_pvalues(self, subjects: Ints, shares: Floats, count: int) -> Floats:
         """Step-down p-values (Westfall and Young) of `count` subjects, each as strong as its best member.
@@ -127,10 +204,10 @@ class Panel(Generic[Draws]):
         """
         order = np.argsort(subjects, kind="stable")
         present, starts = np.unique(subjects[order], return_index=True)
-        shares = shares * self.varies
+        shares = shares * (self.curves.precision[:, 0] > 0)
         log_shares = _logs(shares / np.maximum(np.bincount(subjects, shares)[subjects], 1e-300))[:, None]
-        scores = self.resampler.scores(
-            lambda draws: reduce_runs(np.maximum, (self.evidence(draws) + log_shares)[order], starts)
+        scores = self._scores(
+            lambda own: reduce_runs(np.maximum, (self.curves.evidence(own) + log_shares)[order], starts)
         )
         weakest_first = np.argsort(scores[:, 0], kind="stable")
         ranked = scores[weakest_first]

@@ -16,12 +16,13 @@ from meanmap.primitives.arrays import Floats, Ints
 
 _CORNERS = 2.0 ** np.arange(-0.5, 8, 0.5)
 """The values of h, from a random walk to no memory."""
-_FLOORS, _FLOOR_PRIOR = np.array([0, 0.03]), np.array([0.85, 0.15])
+_FLOORS, _FLOOR_PRIOR = np.array([0, 0.03]), np.array([0.92, 0.08])
 """A slow drift may stand on independent noise."""
 _OWN_PRIOR = 0.3
 """The share of the prior that is not learnt from the other features, so that one may differ from them all."""
 _LEAST_TERMS = 5
-_MOST_DOUBT = 2.0
+_DOUBT_COST, _MOST_DOUBT = 0.6, 2.0
+"""A short series looks less persistent than it is, so doubt raises the logarithm of its noise."""
 _PEAK, _BELOW_PEAK = 25, 0.7
 """A term with this many times the power of the lower ones is a cycle, which leaks this far down."""
 
@@ -54,8 +55,7 @@ class Memory:
         doubt = np.pi / 2 * (posterior * abs(levels - (posterior * levels).sum(axis=0))).sum(axis=0) ** 2
         # The logarithm of a variance with ν degrees of freedom has a variance of 2/ν.
         freedom = np.minimum(np.maximum(2 / (doubt + 2 / usable) + 0.5, _LEAST_TERMS).astype(np.intp), usable)
-        # A short series looks less persistent than it is, so doubt counts against it.
-        gains = np.exp((np.minimum(doubt, _MOST_DOUBT) - np.log(spectra).T @ posterior) / 2) * (
+        gains = np.exp((_DOUBT_COST * np.minimum(doubt, _MOST_DOUBT) - np.log(spectra).T @ posterior) / 2) * (
             order < freedom
         )
         return cls(gains, freedom, np.exp(log_corners @ posterior))

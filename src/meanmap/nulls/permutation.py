@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from meanmap.engine.threads import run
-from meanmap.engine.tiles import stripes
+from meanmap.engine.pages import over_pages
 from meanmap.errors import check_positive
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.caching import unlocked_property
 
 Scorer = Callable[[Any], Floats]
 """From rearrangements, one a row, to an array whose last axis has an entry for each."""
@@ -114,32 +114,41 @@ class Resampler:
     def enumerates(self) -> bool:
         return self.group.count <= self.options.n_resamples + 1
 
-    def scores(self, scorer: Scorer) -> Floats:
-        """The given arrangement comes first. All others follow if they are few, and random ones if not."""
-        given = self.group.given
-        if self.enumerates:
-            every = np.concat([given, self.group.others()])
-            return self._paged(lambda cut, page: scorer(every[cut]), len(every))
+    @property
+    def count(self) -> int:
+        """The draws, with the given arrangement."""
+        return int(self.group.count) if self.enumerates else self.options.n_resamples + 1
 
-        def score_page(cut: slice, page: int) -> Floats:
-            draws = self.group.draw(cut.stop - cut.start, self.options.stream("draws", page))
-            if not page:
-                draws[0] = given
+    @unlocked_property
+    def _listed(self) -> NDArray[Any]:
+        return np.concat([self.group.given, self.group.others()])
+
+    def scores(self, scorer: Scorer, start: int = 0, stop: int | None = None) -> Floats:
+        """The given arrangement comes first. All others follow if they are few, and random ones if not."""
+        listed = self._listed if self.enumerates else None
+
+        def score_page(cut: slice) -> Floats:
+            first, last = start + cut.start, start + cut.stop
+            if listed is not None:
+                return scorer(listed[first:last])
+            draws = self.group.draw(last - first, self.options.stream("draws", first))
+            if not first:
+                draws[0] = self.group.given
             return scorer(draws)
 
-        return self._paged(score_page, self.options.n_resamples + 1)
+        return self._paged(score_page, min(stop or self.count, self.count) - start)
 
     def independent_scores(self, scorer: Scorer, count: int) -> Floats:
         """Scores of a second set of draws, which say nothing about the given arrangement."""
-        return self._paged(
-            lambda cut, page: scorer(self.group.draw(cut.stop - cut.start, self.options.stream("fit", page))),
-            count,
-        )
 
-    def _paged(self, score_page: Callable[[slice, int], Floats], count: int) -> Floats:
-        cuts = stripes(count, int(np.clip(_PAGE_CELLS // self.width, 32, _PAGE_DRAWS)))
-        pages = run(lambda i: score_page(cuts[i], i), range(len(cuts)), count * self.work, loops=False)
-        return np.concat(list(pages), axis=-1)
+        def score_page(cut: slice) -> Floats:
+            return scorer(self.group.draw(cut.stop - cut.start, self.options.stream("fit", cut.start)))
+
+        return self._paged(score_page, count)
+
+    def _paged(self, score_page: Callable[[slice], Floats], count: int) -> Floats:
+        size = int(np.clip(_PAGE_CELLS // self.width, 32, _PAGE_DRAWS))
+        return np.concat(list(over_pages(score_page, count, size, count * self.work)), axis=-1)
 
 
 def permutation_pvalue(observed: ArrayLike, draws: Floats, tolerance: ArrayLike) -> Floats:
@@ -156,12 +165,26 @@ class Ranking:
     """A score among its draws."""
 
     score: float
-    draws: Floats
+    made: Floats
+    """The scores of the draws that were made."""
     tolerance: float
     """Scores this close are tied."""
     enumerated: bool
     bound: float = 1.0
     """A p-value from an argument that needs no draws."""
+    planned: int | None = None
+    """How many draws were asked for, if the test stopped early."""
+    complete: Callable[[], Floats] | None = None
+    """Makes all of those."""
+
+    @property
+    def count(self) -> int:
+        return self.planned or len(self.made)
+
+    @unlocked_property
+    def draws(self) -> Floats:
+        """The scores of all the draws that were asked for."""
+        return self.made if self.complete is None else self.complete()
 
     @classmethod
     def of(cls, scores: Floats, tolerance: float, enumerated: bool) -> Ranking:
@@ -171,18 +194,18 @@ class Ranking:
 
     def rescaled(self, score: float, factor: float = 1.0) -> Ranking:
         """The same ranks in other units, in which the observed score is `score`."""
-        scores = np.append(0.0, self.draws - self.score) * factor + score
+        scores = np.append(0.0, self.made - self.score) * factor + score
         return Ranking.of(scores, self.tolerance * factor, self.enumerated)
 
     @property
     def pvalue(self) -> float:
-        return min(float(permutation_pvalue(self.score, self.draws, self.tolerance)), self.bound)
+        return min(float(permutation_pvalue(self.score, self.made, self.tolerance)), self.bound)
 
     @property
     def floor(self) -> float:
         """The least p-value within reach."""
         if not self.enumerated:
-            return 1 / (1 + len(self.draws))
+            return 1 / (1 + self.count)
         every = np.sort(np.append(self.draws, self.score))
         return float(permutation_pvalue(every[-1], every[:-1], self.tolerance))
 

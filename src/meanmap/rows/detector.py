@@ -179,11 +179,20 @@ class _Sequences:
         orders = [SortOrder.of(values, self.categories) for values in self.values]
         found = []
         runs = [
-            (own, order.starts) for own, order in zip(self.features, orders, strict=True) if not order.fine
+            (own, order.starts)
+            for own, order in zip(self.features, orders, strict=True)
+            if order.along is None
         ]
         found.append(_pvalue([own for own, _ in runs], [level_changes(*each) for each in runs]))
-        if departures := [o.departures(own) for own, o in zip(self.features, orders, strict=True) if o.fine]:
-            found.append(_tail(_scores(np.concat(departures))[None] / SortOrder.OVERLAP))
+        if departures := [
+            o.departures(own) for own, o in zip(self.features, orders, strict=True) if o.along is not None
+        ]:
+            found.append(
+                _tail(
+                    _scores(np.concat(departures), len(departures) ** 2 / sum(map(len, departures)))[None]
+                    / SortOrder.OVERLAP
+                )
+            )
         if self.bin_means and not any(order.keyed for order in orders):
             starts = [level_changes(own, _starts(len(own))) for own in self.bin_means]
             found.append(_pvalue(self.bin_means, starts))
@@ -209,16 +218,22 @@ def _pvalue(features: Sequence[Floats], starts: Sequence[Flags]) -> float:
         products += before
         products -= before.take(since, axis=0)
         products *= own
-        scores.append(_scores(products))
+        scores.append(_scores(products, np.mean(rows - since) / len(own)))
     return _tail(np.array(scores))
 
 
-def _scores(products: Floats) -> Floats:
-    """(2, 1 + columns): each sum in its own standard errors, that of all columns together first."""
+def _scores(products: Floats, least: float) -> Floats:
+    """(2, 1 + columns): each sum in its own standard errors, that of all columns together first.
+
+    The products of a feature with a few rare values may all be tiny, so a variance counts as no less than
+    the `least` that shuffles give it.
+    """
     both = np.concat([np.einsum("ijk->ij", products)[:, :, None], products], axis=2)
     flat = both.reshape(len(both), -1)
-    sums = np.ones(len(flat), np.float32) @ flat
-    return np.asarray(sums * _inverse_root(np.einsum("ij,ij->j", flat, flat))).reshape(2, -1)
+    sums, squares = np.ones(len(flat), np.float32) @ flat, np.einsum("ij,ij->j", flat, flat).reshape(2, -1)
+    floors = least * (squares > 0)
+    floors[:, 0] = floors[:, 1:].sum(axis=1)
+    return np.asarray(sums.reshape(2, -1) * _inverse_root(np.maximum(squares, floors)))
 
 
 def _tail(scores: Floats) -> float:

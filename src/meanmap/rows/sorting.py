@@ -33,8 +33,8 @@ class SortOrder:
     starts: Flags
     """The rows at which a key with long runs changes, or a window begins."""
     keyed: bool
-    fine: bool
-    """Whether the last key is continuous."""
+    along: Floats | None
+    """The values of the last key, if it is continuous."""
     rough: Flags
     """The columns that are no smooth function of the row's place."""
 
@@ -56,16 +56,21 @@ class SortOrder:
             narrower = breaks | rises[:, key] | falls[:, key]
             fine = bool(narrower.mean() > 1 / _FINE_RUN)
             breaks = breaks if fine else narrower
+        along = np.nan_to_num(values[:, key] / 2) if fine and len(values) > 2 * _REACH + 1 else None
         starts = np.append(True, breaks)
         starts[:: windows.shape[1]] = True
         turns = (rises[1:] & falls[:-1]).sum(axis=0) + (falls[1:] & rises[:-1]).sum(axis=0)
         rough = turns > _SMOOTH_TURNS * (rises | falls).sum(axis=0)
-        return cls(starts, fine or bool(breaks.any()), fine, rough)
+        return cls(starts, fine or bool(breaks.any()), along, rough)
 
     def departures(self, features: Floats) -> Floats:
         """Products of neighbouring rows' departures from the trend, where no break lies near."""
         span, runs = 2 * _REACH, np.cumsum(self.starts)
-        away = features[_REACH:-_REACH] - (features[:-span] + features[span:]) / 2
+        assert self.along is not None
+        gone, whole = self.along[_REACH:-_REACH] - self.along[:-span], self.along[span:] - self.along[:-span]
+        share = np.divide(gone, whole, out=np.full(len(gone), 0.5), where=whole != 0).clip(0, 1)
+        before, after, share = features[:-span], features[span:], share.astype(np.float32)[:, None, None]
+        away = features[_REACH:-_REACH] - before - share * (after - before)
         away *= (runs[:-span] == runs[span:])[:, None, None] & self.rough
         away /= np.sqrt(np.einsum("ijk,ijk->jk", away, away)) + 1e-6
         return np.asarray(away[1:] * away[:-1])

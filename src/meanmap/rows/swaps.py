@@ -189,7 +189,7 @@ class _Features:
         if self.totals is None:
             return squares
         # The share of the total can only reach 1, but Wilks' form of it grows with the evidence.
-        return np.asarray(np.log1p(-squares / self.totals) * np.float32(1 - self.centred.shape[1]))
+        return np.asarray(np.log(1 - squares / self.totals) * np.float32(1 - self.centred.shape[1]))
 
     @property
     def work(self) -> float:

@@ -138,7 +138,7 @@ class _Features:
             else:
                 along += squares
         along *= draws.inverse_norms[self.last]
-        return np.asarray(-self.freedom * np.log1p(-along))
+        return np.asarray(-self.freedom * np.log(1 - along))
 
     @property
     def work(self) -> float:

@@ -35,6 +35,7 @@ def mmd_test(
     weights: Any = None,
     columns: ColumnChoice = None,
     exclude: ColumnChoice = None,
+    layer: str | None = None,
     nan_policy: NanPolicy = "auto",
     alpha: float = ALPHA,
     labels: Sequence[str] | None = None,
@@ -63,6 +64,8 @@ def mmd_test(
     columns, exclude
         Use exactly these columns, or leave these out. Counters, identifiers, dates and free text are left
         out unless named.
+    layer
+        For AnnData, the entry of its layers or obsm to use in place of X.
     nan_policy
         "auto" lets the automatic kernel compare what is missing, and raises for others. Or "raise", "omit".
     alpha, labels
@@ -80,7 +83,9 @@ def mmd_test(
     )
     (chosen,) = kernels_for(kernel, 1)
     with using_workers(workers), near(x, y, *more):
-        samples = labelled(as_samples([x, y, *more], labels=(groups, strata, time, weights)), labels)
+        samples = labelled(
+            as_samples([x, y, *more], labels=(groups, strata, time, weights), layer=layer), labels
+        )
         pooled = pooled_samples(
             samples,
             chosen,

@@ -1,13 +1,14 @@
 """The two-sample test between the levels of a column."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from meanmap.data.missing import MissingValueError
 from meanmap.engine.weights import check_weights
+from meanmap.inference.control.api import against_control
 from meanmap.inference.levels import Levels
 from meanmap.inference.results import TestResult
 from meanmap.inference.two_sample.api import mmd_test
@@ -19,7 +20,17 @@ from meanmap.rows.labels import column_names, given_labels
 _ROW_LABELS = ("groups", "strata", "time")
 
 
-def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options: Any) -> TestResult:
+@overload
+def compare(
+    table: Any, by: Any, levels: Sequence[Any] | None = None, *, control: None = None, **options: Any
+) -> TestResult: ...
+@overload
+def compare(
+    table: Any, by: Any, levels: Sequence[Any] | None = None, *, control: Hashable, **options: Any
+) -> Any: ...
+def compare(
+    table: Any, by: Any, levels: Sequence[Any] | None = None, *, control: Any = None, **options: Any
+) -> Any:
     """`mmd_test` between the rows of `table` that have each level of `by`.
 
     Parameters
@@ -30,6 +41,9 @@ def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options:
         A column's name, or one label a row.
     levels
         Picks and orders the levels. By default all are used.
+    control
+        A level. Each other level, of up to 20,000, is then tested against it alone, and the result's
+        `pairs[level, control]` has an `effect`, `pvalue`, `qvalue` and `columns`.
     **options
         Those of `mmd_test`. `groups`, `strata`, `time` and `weights` are a column's name, or one value for
         each row of `table`.
@@ -38,8 +52,11 @@ def compare(table: Any, by: Any, levels: Sequence[Any] | None = None, **options:
     >>> compare(table, "site", rng=0).verdict
     'differ'
     """
+    if control is not None:
+        return against_control(table, by, control, levels, **options)
+    layer = options.pop("layer", None)
     split = Levels.of(
-        table, by, levels, MOST_SAMPLES, [options.get(what) for what in (*_ROW_LABELS, "weights")]
+        table, by, levels, MOST_SAMPLES, [options.get(what) for what in (*_ROW_LABELS, "weights")], layer
     )
     whole, members = split.whole, list(split.members.values())
     for what in _ROW_LABELS:

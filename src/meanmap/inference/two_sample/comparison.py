@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -22,9 +22,10 @@ from meanmap.inference.two_sample.columns import ColumnChange, column_changes
 from meanmap.inference.two_sample.far import FarStretch
 from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.inference.two_sample.measure import estimate, kernel_sums
-from meanmap.inference.two_sample.notes import group_notes
+from meanmap.inference.two_sample.notes import group_notes, near_copy_notes
 from meanmap.inference.two_sample.views import encoder_views, ladder_view
 from meanmap.inference.where.compared import Compared
+from meanmap.inference.where.overlap import overlap_notes
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import EXACT, Kernel, Points, Use, base_kernels
 from meanmap.kernels.custom import Precomputed, stored_points
@@ -57,6 +58,8 @@ class Comparison(Question):
     options: Options
     features: FeatureMap | None = None
     encoder: Encoder | None = None
+    summed: Mapping[str, Floats] = field(default_factory=dict)
+    """The encoder's sums over the bins."""
 
     wording = Wording("mmd", "MMD²", "differ", "differences")
 
@@ -81,7 +84,7 @@ class Comparison(Question):
     def measure(self) -> Measurement:
         rows, bins = self.pooled.rows, self.partition()
         kernel = self.kernel.adapt(rows)
-        encoder = None
+        encoder, summed = None, {}
         if self.search and self.options.method == "permutation" and isinstance(kernel, Automatic):
             encoder = Encoder.fit(rows, DEFAULT_VIEWS if bins.exact else _BROAD_VIEWS, kernel, unseen=False)
         sums = kernel_sums(rows, kernel, encoder and encoder.spacing, bins, self.options)
@@ -97,7 +100,7 @@ class Comparison(Question):
             ]
         statistic, effect = estimate(sums, rows, bins)
         return Measurement(
-            question=replace(self, kernel=kernel, features=sums.features, encoder=encoder),
+            question=replace(self, kernel=kernel, features=sums.features, encoder=encoder, summed=summed),
             kernel=kernel,
             statistic=statistic,
             effect=effect,
@@ -125,6 +128,11 @@ class Comparison(Question):
     def far_stretch(self) -> FarStretch | None:
         judged = self.search and self.structure.kind == "series"
         return FarStretch.of(self.pooled) if judged else None
+
+    def explanations(self, found: bool) -> list[str]:
+        suspect = found and self.search and self.structure.kind == "independent"
+        near = near_copy_notes(self.pooled, self.kernel) if suspect else []
+        return [*overlap_notes(self.compared()), *near]
 
     def compared(self) -> Compared:
         pooled = self.pooled
@@ -165,9 +173,12 @@ class Comparison(Question):
         circular = [
             (k, read) for k, read in base_kernels(self.kernel, self.pooled.table) if isinstance(k, Circular)
         ]
+        encoded = self.encoder and (self.encoder, self.summed)
         periods = {name: float(kernel.period) for kernel, read in circular for name in read.names}
         with using_workers(self.options.workers):
-            changes = column_changes(rows, self.sizes, self.partition(), self.options, periods)
+            changes = column_changes(
+                rows, self.sizes, self.partition(), self.options, periods, self.structure, encoded
+            )
         if (far := self.far_stretch) and far.name in changes and far.pvalue < changes[far.name].pvalue:
             changes[far.name] = replace(changes[far.name], pvalue=far.pvalue)
             return dict(sorted(changes.items(), key=lambda each: each[1].pvalue))

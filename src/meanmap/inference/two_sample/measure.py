@@ -25,7 +25,7 @@ from meanmap.rows.swaps import Swapped
 from meanmap.views.space import Spacing, at_rung
 
 _RANK, _SEARCH_RANK = 128, 256
-_DIAGONAL_ROWS = 8192
+_DIAGONAL_ROWS, _DIAGONAL_CELLS = 8192, 2**22
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,8 @@ def estimate(sums: KernelSums, rows: Sample, bins: Partition) -> tuple[float, fl
 def _mean_diagonals(features: FeatureMap, rows: Sample, bins: Partition) -> Floats:
     """Each sample's mean value of a row with itself, from some thousands of its rows."""
     counts = np.bincount(bins.owners, bins.counts).astype(np.intp)
-    shown = [evenly(count, max(256, _DIAGONAL_ROWS // len(counts))) for count in counts]
+    most = min(_DIAGONAL_ROWS, _DIAGONAL_CELLS // rows.width) // len(counts)
+    shown = [evenly(count, max(128, most)) for count in counts]
     chosen = np.concat([*map(np.add, shown, np.cumsum(counts) - counts)])
     own = MappedPoints(features, rows.take(chosen).on_host()).diagonal()
     return np.array([part.mean() for part in np.split(own, np.cumsum([*map(len, shown)])[:-1])])

@@ -1,12 +1,21 @@
 """What a comparison says of its rows, where they alone cannot settle the matter."""
 
+import numpy as np
+
+from meanmap.data.summaries import evenly
 from meanmap.errors import option
 from meanmap.inference.two_sample.inputs import Pooled
+from meanmap.kernels.base import Kernel
+from meanmap.kernels.geometry import RadialPoints
 from meanmap.rows.binning import unequal_units
 from meanmap.rows.labels import straddling
 
 _FEW_DRAWS = 200
 """With fewer ways to deal the groups, p cannot go below 0.01."""
+_ASKED_SAMPLES, _ASKED_ROWS, _MOST_ROWS = 4, 32, 0.5
+_NEAR_ROWS, _NEAR_CELLS = 50_000, 2**21
+_FAR_NEIGHBOUR, _NEAR_COPY = 32, 0.33
+"""A near-copy lies within this share of the way to the other samples, and to a row's own 32nd neighbour."""
 
 
 def group_notes(pooled: Pooled) -> list[str]:
@@ -26,3 +35,30 @@ def group_notes(pooled: Pooled) -> list[str]:
             f" {option('strata')} instead."
         )
     return notes
+
+
+def near_copy_notes(pooled: Pooled, kernel: Kernel) -> list[str]:
+    """Rows that come in tight knots, as augmentation makes them, count many times over and look different."""
+    count, rows = len(pooled.rows), pooled.rows
+    # On a line, each row has a very near neighbour by chance.
+    if (
+        count > min(_NEAR_ROWS, _NEAR_CELLS // rows.width)
+        or min(pooled.sizes) <= 2 * _FAR_NEIGHBOUR
+        or rows.width < 2
+    ):
+        return []
+    points = kernel.points(rows.on_host())
+    assert isinstance(points, RadialPoints)
+    for owner, label in enumerate(pooled.labels[:_ASKED_SAMPLES]):
+        own = pooled.owners == owner
+        apart = points[np.flatnonzero(own)[evenly(int(own.sum()), _ASKED_ROWS)]].separation(points)
+        ordered = np.partition(apart[:, own], (1, _FAR_NEIGHBOUR), axis=1)
+        usual = np.minimum(apart[:, ~own].min(axis=1), ordered[:, _FAR_NEIGHBOUR])
+        if (
+            share := np.mean((ordered[:, 1] > 1e-12) & (ordered[:, 1] < _NEAR_COPY**2 * usual))
+        ) >= _MOST_ROWS:
+            return [
+                f"About {share:.0%} of the rows of {label} have a near-copy in it, as augmented or repeated"
+                f" readings do, which alone can cause this. Give each row's source as {option('groups')}."
+            ]
+    return []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from meanmap.kernels.automatic import Automatic
 from meanmap.nulls.adaptive import View, shared_weight
 from meanmap.primitives.arrays import Floats
 from meanmap.rows.partition import GramStatistic, Partition
+from meanmap.rows.rotated import Rotated
 from meanmap.views.base import FeatureView, on_columns
 from meanmap.views.encoder import Encoder
 from meanmap.views.marginal import ColumnView
@@ -21,6 +23,8 @@ from meanmap.views.space import at_rung, scale_in_words
 SampleView: TypeAlias = View[Any]
 
 _LADDER_WORTH, _ODD_SAMPLE_WORTH = 0.17, 0.3
+_LEVEL_WORTH = 1.0
+"""A series has few independent stretches to search with, and what changes in one is mostly a level."""
 _NOISE = 1e-7
 """Sums of squares of standardised features are near 1."""
 
@@ -48,6 +52,10 @@ def encoder_views(encoder: Encoder, sums: Mapping[str, Floats], bins: Partition)
         sample_view(view, sums[name], bins, partial(encoder.explain, name))
         for name, view in encoder.views.items()
     ]
+    if isinstance(bins, Rotated) and isinstance(columns := encoder.views.get("columns"), ColumnView):
+        place, centres = list(encoder.views).index("columns"), columns.features.aspect == CENTRE
+        levels = shared_weight(_LEVEL_WORTH, centres[columns.features.members])
+        views[place] = replace(views[place], weights=views[place].weights + levels)
     if len(bins.sample_sizes) > 3 and isinstance(columns := encoder.views.get("columns"), ColumnView):
         views.append(_odd_sample_view(columns, sums["columns"], bins, encoder))
     return views

@@ -74,7 +74,7 @@ class TestPresenter(BasePresenter[TestResult]):
         elif not self.found:
             opening = "No evidence that", "quiet"
         lines = [*self.plain_lines(whole=whole), self._how_sure(), self._figures()]
-        draws = f", {len(result.null.draws):,} draws" if whole and isinstance(result.null, Ranking) else ""
+        draws = f", {result.null.count:,} draws" if whole and isinstance(result.null, Ranking) else ""
         settings = {
             "Kernel": repr(result.kernel),
             "Null": result.method + draws,
