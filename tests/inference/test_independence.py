@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import meanmap as mm
+from meanmap.data.convert import as_sample
 from meanmap.kernels import Gaussian, Linear
 from meanmap.options import Options
 from meanmap.rows.blocks import make_blocks
@@ -33,7 +34,7 @@ def test_each_draw_is_the_hsic_of_rearranged_rows(rng, n, options):
     x, y = rng.normal(size=(2, n, 4))
     result = mm.hsic_test(x, y, kernel=Gaussian(2), n_resamples=5, rng=7, **options)
     k, l, seeds = Gaussian(2)(x), Gaussian(2)(y), Options(seed=7)
-    blocks = make_blocks(n, Structure(), seeds.stream("blocks"), 24 if options else 64)
+    blocks = make_blocks([as_sample(x), as_sample(y)], Structure(), 24 if options else 64)
     expected = []
     for partners in blocks.shuffles.draw(6, seeds.stream("draws"))[1:]:
         order = np.arange(n)

@@ -1,26 +1,26 @@
 """Rows become blocks of one length, and draws pair x's blocks with other blocks of y.
 
 Rows at the same position of two blocks are exchangeable, and the moves form a group, so the level is exact.
+No seed has a part in the blocks, so it moves a p-value only by the error of the draws.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
+from meanmap.data.sample import Sample
 from meanmap.nulls.permutation import Shuffles
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rows.structure import SERIES_PIECES, Structure, dense, piece_length, subdivided
+from meanmap.rows.structure import Structure
 
 _BLOCKS = 16
 MOST_BLOCKS = 24
 _MOST_LEFT_OVER = 0.15
-
-Teaming = Callable[[int], tuple[Ints, Ints]]
-"""From a width to (teams, width) units that swap, and each team's league. A league's teams move in step."""
+"""The share of the rows that may lie in groups with too few others of their size to swap with."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class Blocks:
 
     Rows in no block then do not count. Nor does a position filled with one row, which pads short classes.
     """
+
+    @classmethod
+    def whole(cls, count: int) -> Blocks:
+        """One block of all rows, which no draw changes."""
+        return cls(np.arange(count)[None], np.zeros(1, np.intp))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,123 +58,83 @@ class Blocks:
         return len(self.used()[0]) * (1 - (int(self.classes.max()) + 1) / len(self))
 
     def used(self) -> tuple[Ints, Ints]:
-        """The rows that move, position by position, and for each a label of its position and class."""
-        teams = self.classes[:, None] + (self.classes.max() + 1) * np.arange(self.rows.shape[1])
+        """The rows that move, position by position, and for each a label of the set that it swaps in."""
+        sets = self.classes[:, None] + (self.classes.max() + 1) * np.arange(self.rows.shape[1])
         first = np.searchsorted(self.classes, self.classes)
         moving = (self.rows[first] != self.rows[np.minimum(first + 1, len(self) - 1)]).T
-        return self.rows.T[moving], teams.T[moving]
+        return self.rows.T[moving], sets.T[moving]
+
+    def outside(self, count: int) -> Ints:
+        """Those of `count` rows that are in no block."""
+        return np.delete(np.arange(count), self.rows.ravel())
 
 
 def make_blocks(
-    count: int, structure: Structure, rng: np.random.Generator, single_rows: int = MOST_BLOCKS
-) -> Blocks:
-    """Up to `single_rows` independent rows are a block each."""
-    if structure.units is None and structure.strata is None:
-        g = count if count <= single_rows else _block_count(np.array([1]), np.array([count]))
-        return Blocks(rng.permutation(count)[: count - count % g].reshape(g, -1), np.zeros(g, np.intp))
-    units = np.arange(count) if structure.units is None else structure.units
-    whole = units
+    variables: Sequence[Sample], structure: Structure, single_rows: int = MOST_BLOCKS
+) -> Blocks | None:
+    """None if the rows cannot swap: in a series, in groups of many sizes, or in groups with strata.
+
+    Up to `single_rows` independent rows are a block each.
+    """
+    count, rng = len(variables[0]), np.random.default_rng(0)
+    if structure.kind == "series" or (structure.units is not None and structure.strata is not None):
+        return None
+    if structure.units is not None:
+        return _of_groups(structure.units, rng)
+    if structure.strata is None and count <= single_rows:
+        return Blocks(np.arange(count)[:, None], np.zeros(count, np.intp))
+    # One variable alone may guide the blocks. Its ties are broken at random, as the file may be sorted.
+    shuffled = rng.permutation(count)
+    keys = min(variables, key=lambda variable: variable.repeats).content_keys
+    order = shuffled[np.argsort(keys[shuffled], kind="stable")]
     if structure.strata is not None:
-        units = subdivided(units, structure.strata)
-    order = np.argsort(units, kind="stable")
-    sizes = np.bincount(units)
-    starts = np.cumsum(sizes) - sizes
-    strata = np.zeros(len(sizes), np.intp) if structure.strata is None else structure.strata[order[starts]]
-    series = structure.kind == "series"
-    if not series and len(sizes) > whole.max() + 1:
-        return _centred_blocks(order, starts, sizes, _crossing(whole[order[starts]], strata, sizes, rng), rng)
-    # Pieces of a series stay in order, so that the strata of one stretch of time move together.
-    ranked = np.lexsort(
-        [np.arange(len(sizes)) if series else rng.random(len(sizes)), sizes * (not series), strata]
-    )
-    sizes, starts, strata = sizes[ranked], starts[ranked], strata[ranked]
-    if series:
-        starts = starts + _stagger(sizes) if structure.strata is None else starts
-        return _centred_blocks(order, starts, piece_length(sizes), partial(_alike, strata), None)
-    if structure.strata is None:
-        distinct, counts = np.unique_counts(sizes)
-        g = len(sizes) if len(sizes) <= MOST_BLOCKS and len(distinct) == 1 else _block_count(distinct, counts)
-        if distinct @ (counts % g) <= _MOST_LEFT_OVER * count:
-            teams = _teams(sizes, g)
-            return Blocks(order[_lined_up(starts[teams], sizes[teams[:, 0]])], np.zeros(g, np.intp))
-    return _centred_blocks(order, starts, sizes, partial(_alike, strata), rng)
-
-
-def _stagger(sizes: Ints) -> Ints:
-    """Moves pieces into their gaps by uneven steps. Evenly spaced ones may all meet a cycle in one phase."""
-    index = np.arange(1, len(sizes))
-    steps = np.where(2 * index <= len(sizes), -1, 1) * (0.35 + 0.3 * (0.618034 * index % 1))
-    return np.append(0, np.cumsum(steps) * (sizes - piece_length(sizes)).min()).astype(np.intp)
+        return _within_strata(order, structure.strata, rng)
+    width = _block_count(np.array([1]), np.array([count]))
+    return Blocks(_dealt(order, np.zeros(count, np.intp), width, rng).T, np.zeros(width, np.intp))
 
 
 def _block_count(sizes: Ints, counts: Ints) -> int:
-    """Near 16, and leaving few rows over, for `counts[i]` units of `sizes[i]` rows."""
+    """Near 16, and leaving few rows over, for `counts[i]` groups of `sizes[i]` rows."""
     total = sizes @ counts
     return min(range(12, 21), key=lambda g: sizes @ (counts % g) / total + 0.006 * abs(g - _BLOCKS))
 
 
-def _teams(keys: Ints, width: int) -> Ints:
-    """(teams, width): runs of units with equal `keys`, which are sorted. The first of a key are left over."""
-    after = np.searchsorted(keys, keys, side="right") - np.arange(len(keys))
-    return np.flatnonzero(after % width == 0)[:, None] + np.arange(width)
+def _dealt(order: Ints, kinds: Ints, width: int, rng: np.random.Generator) -> Ints:
+    """(sets, width): the items of each kind, dealt in `order` like cards. Some middle ones are left over.
 
-
-def _lined_up(starts: Ints, lengths: Ints) -> Ints:
-    """(width, positions): the first `lengths` rows of the units that begin at `starts`, team after team."""
-    within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    return np.asarray(np.repeat(starts, lengths, axis=0).T + within)
-
-
-def _alike(strata: Ints, width: int) -> tuple[Ints, Ints]:
-    teams = _teams(strata, width)
-    return teams, np.arange(len(teams))
-
-
-def _crossing(groups: Ints, strata: Ints, sizes: Ints, rng: np.random.Generator) -> Teaming:
-    """For the parts of groups that lie in several strata. Groups team up whole, in the strata they share."""
-    first = strata[np.flatnonzero(np.diff(groups, prepend=-1))]
-    make_up = np.bincount(groups, rng.random(strata.max() + 1)[strata])
-    ranked = np.lexsort([rng.random(len(first)), np.bincount(groups, sizes), make_up, first])
-
-    def teaming(width: int) -> tuple[Ints, Ints]:
-        whole = ranked[_teams(first[ranked], width)]
-        league = np.full(len(first), -1)
-        league[whole] = np.arange(len(whole))[:, None]
-        parts = np.flatnonzero(league[groups] >= 0)
-        keys = strata[parts] * len(whole) + league[groups[parts]]
-        order = np.argsort(keys, kind="stable")
-        teams = parts[order][_teams(keys[order], width)]
-        return teams, dense(league[groups[teams[:, 0]]]) if len(teams) else league[:0]
-
-    return teaming
-
-
-def _centred_blocks(
-    order: Ints, starts: Ints, sizes: Ints, teaming: Teaming, rng: np.random.Generator | None
-) -> Blocks:
-    """Units of a stratum and of similar size are cut to one length. Narrow teams form several classes.
-
-    Without `rng`, the units are pieces of a series.
+    Each set then spans the whole order. Draws cannot see how sets differ, so little of a relation is lost.
     """
+    order = order[np.argsort(kinds[order], kind="stable")]
+    counts = np.bincount(kinds)
+    sets, spare = np.divmod(counts, width)
+    from_middle = np.arange(len(order)) - np.repeat(np.cumsum(counts) - (counts + spare) // 2, counts)
+    kept = order[(from_middle < 0) | (from_middle >= np.repeat(spare, counts))]
+    first = np.repeat(np.cumsum(sets) - sets, sets)
+    starts = np.arange(sets.sum()) + first * (width - 1)
+    return rng.permuted(kept[starts[:, None] + np.outer(np.repeat(sets, sets), np.arange(width))], axis=1)
 
-    def freedom(width: int) -> int:
-        return int(sizes[teaming(width)[0]].min(axis=1).sum()) * (width - 1)
 
-    width = max(range(_BLOCKS if rng else SERIES_PIECES, 1, -1), key=freedom)
-    teams, leagues = teaming(width)
-    if not len(teams):
+def _of_groups(groups: Ints, rng: np.random.Generator) -> Blocks | None:
+    """Groups of one size swap whole."""
+    sizes = np.bincount(groups)
+    distinct, counts = np.unique_counts(sizes)
+    width = len(sizes) if len(sizes) <= MOST_BLOCKS and len(distinct) == 1 else _block_count(distinct, counts)
+    if distinct @ (counts % width) > _MOST_LEFT_OVER * len(groups):
+        return None
+    sets = _dealt(rng.permutation(len(sizes)), sizes, width, rng)
+    starts, lengths = (np.cumsum(sizes) - sizes)[sets], sizes[sets[:, 0]]
+    within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    places = np.repeat(starts, lengths, axis=0).T + within
+    return Blocks(np.argsort(groups, kind="stable")[places], np.zeros(width, np.intp))
+
+
+def _within_strata(order: Ints, strata: Ints, rng: np.random.Generator) -> Blocks:
+    """Small strata make few blocks, which have few arrangements. They are then split into several classes."""
+    sizes = np.bincount(strata)
+    width = max(range(_BLOCKS, 1, -1), key=lambda each: int((sizes // each).sum()) * (each - 1))
+    sets = _dealt(order, strata, width, rng)
+    if not len(sets):
         return Blocks(order[None, :1], np.zeros(1, np.intp), centred=True)
-    count = int(leagues.max()) + 1
-    classes = 1 if width >= SERIES_PIECES else min(count, MOST_BLOCKS // width)
-    if rng:
-        seats = rng.permuted(np.tile(np.arange(width), (count, 1)), axis=1)
-        teams, leagues = np.take_along_axis(teams, seats[leagues], axis=1), rng.permutation(count)[leagues]
-    parts = [
-        order[_lined_up(starts[own], sizes[own].min(axis=1))]
-        for own in (teams[leagues % classes == i] for i in range(classes))
-    ]
-    length = max(part.shape[1] for part in parts)
-    rows = np.concat(
-        [np.pad(part, ((0, 0), (0, length - part.shape[1])), constant_values=part[0, 0]) for part in parts]
-    )
-    return Blocks(rows, np.repeat(np.arange(classes), width), centred=True)
+    classes = min(len(sets), MOST_BLOCKS // width if width < _BLOCKS * 5 // 8 else 1)
+    padded = np.concat([sets, np.full((-len(sets) % classes, width), sets[0, 0])])
+    return Blocks(padded.reshape(-1, classes * width).T, np.repeat(np.arange(classes), width), centred=True)

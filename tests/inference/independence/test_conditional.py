@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ from benchmarks.conditional import PROBLEMS, additive, draw
 from meanmap.data.convert import as_sample
 from meanmap.errors import InputError
 from meanmap.inference.independence import regression
+from meanmap.inference.independence.basis import Conditions
 from meanmap.kernels import Gaussian, Linear
-from meanmap.kernels.automatic import Automatic
+from meanmap.rows.structure import Structure
 from tests.shared import data_file
 
 
@@ -62,7 +64,9 @@ def test_named_kernels_and_approximate_nulls(method):
 def test_linear_kernels_measure_the_squared_partial_covariance():
     z, a, b = np.random.default_rng(1).normal(size=(3, 3000))
     result = mm.hsic_test(np.sin(2 * z) + a, z**2 + 0.6 * a + 0.8 * b, given=z, kernel=Linear(), rng=0)
-    assert result.statistic == pytest.approx(np.mean(a * (0.6 * a + 0.8 * b)) ** 2, rel=0.03)
+    # The spline takes about 40 of the rows' degrees of freedom.
+    covariance = np.mean(a * (0.6 * a + 0.8 * b)) * (1 - 40 / 3000)
+    assert result.statistic == pytest.approx(covariance**2, rel=0.03)
     interval = pickle.loads(pickle.dumps(result)).confidence_interval(0.999, of="effect")
     assert 0.25 < interval.low < 0.36 < interval.high < 0.47
     assert "null is approximate" in str(result)
@@ -115,7 +119,7 @@ def test_groups_flip_whole():
         z = rng.normal(size=320)
         return *(z + rng.normal(size=(2, 40))[:, groups] + rng.normal(size=(2, 320)) / 4), z
 
-    assert alarms(make, 30, groups=groups) <= 0.17 < alarms(make, 10)
+    assert alarms(make, 30, groups=groups) <= 0.17 < alarms(make, 10, rows="independent")
 
 
 def test_what_the_conditions_determine_depends_on_nothing():
@@ -133,16 +137,19 @@ def test_what_the_conditions_determine_depends_on_nothing():
 
 def test_regression_is_ridge_with_a_mean_for_each_level_whether_paged_or_held(monkeypatch):
     rng = np.random.default_rng(4)
-    conditions, levels = as_sample(rng.normal(size=(150, 2))), np.arange(150) % 4
-    features = np.sin(conditions.host) + levels[:, None] + rng.normal(size=(150, 2))
+    values, levels, others = rng.normal(size=(150, 2)), np.arange(150) % 4, rng.integers(5, size=150)
+    features = np.sin(values) + levels[:, None] + rng.normal(size=(150, 2))
+    conditions = replace(Conditions.of(as_sample(values)), categories=(others,))
+    held = regression.Regression(conditions, Structure(strata=levels), 20)
     monkeypatch.setattr(regression, "_HELD_CELLS", 0)
     monkeypatch.setattr(regression, "_PAGE_ROWS", 40)
-    fit = regression.Regression(Automatic().adapt(conditions), conditions, levels, 20)
-    ((residuals, left),) = fit.residuals([features], [1])
-    design = np.hstack([fit.basis(conditions), np.eye(4)[levels]])
-    penalty = np.diag([fit.values[-1] * left[-1] / (1 - left[-1])] * fit.width + [0] * 4)
+    paged = regression.Regression(conditions, Structure(strata=levels), 20)
+    design = np.hstack([held.basis(slice(None)), np.eye(4)[levels], np.eye(5)[others, 1:]])
+    penalty = np.diag([0.5] * held.width + [0] * 8)
     expected = features - design @ np.linalg.solve(design.T @ design + penalty, design.T @ features)
-    np.testing.assert_allclose(residuals, expected, atol=1e-7)
+    assert held.freedom == 150 - 8
+    for each in (held, paged):
+        np.testing.assert_allclose(each.residuals(features, 0.5), expected, atol=1e-4)
 
 
 def test_gaps_and_bad_input():

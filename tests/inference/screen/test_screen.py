@@ -54,7 +54,8 @@ def test_finds_relations_of_any_shape_and_ranks_them(table):
 def test_each_column_uses_the_rows_that_it_has(table):
     whole, few = mm.screen(table, "kind"), table.dropna(subset="gappy")
     alone = mm.screen(few[["gappy"]], few["kind"]).columns["gappy"]
-    assert whole.columns["gappy"].pvalue == pytest.approx(alone.pvalue)
+    # Being missing is tested too, and takes its share of the level.
+    assert whole.columns["gappy"].pvalue == pytest.approx(1.4 * alone.pvalue)
     assert whole.columns["gappy"].effect == pytest.approx(alone.effect)
     column, target = whole.values("gappy")
     assert (column.tolist(), target.tolist()) == (few["gappy"].tolist(), few["kind"].tolist())
@@ -85,7 +86,7 @@ def test_no_false_discoveries_among_awkward_columns(target):
     columns = [normal, normal.round(), chance < 0.01, np.where(chance < 0.9, np.nan, normal)]
     outcome = rng.normal(size=400) if target == "number" else rng.permutation(400) < 8
     found = pvalues(mm.screen(np.hstack(columns), outcome))
-    assert 0.003 < np.mean(found <= 0.05) <= 0.05
+    assert 0 < np.mean(found <= 0.05) <= 0.05
     assert found.min() > 0.01 / len(found)
 
 

@@ -9,10 +9,10 @@ from itertools import count as counting
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.data.subsample import subsample
-from meanmap.inference.independence.tables import tables
+from meanmap.inference.independence.measure import feature_covariance, typical_features
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.blocks import Blocks
+from meanmap.rows.terms import Multipliers, Terms
 
 USUAL_STEPS = 24
 _SETTLED = 1e-12
@@ -33,24 +33,10 @@ class TableCoco:
     def of(
         cls, maps: Sequence[Callable[[Sample], Floats]], variables: Sequence[Sample], blocks: Blocks
     ) -> TableCoco:
-        count, g = len(variables[0]), len(blocks)
-        typical = [each(subsample(variable, 512)) for each, variable in zip(maps, variables, strict=True)]
-        means = [rows.mean(axis=0) for rows in typical]
-
-        def lowered(page: list[Sample]) -> list[tuple[Floats, Floats]]:
-            return [(maps[0](page[0]) - means[0], maps[1](page[1]) - means[1])]
-
-        work = 40 * sum(map(len, means)) + len(means[0]) * len(means[1])
-        ((moving,),) = tables(lowered, variables, blocks.rows, work)
+        typical = typical_features(maps, variables)
+        fixed, meetings = feature_covariance(maps, typical, variables, blocks)
         sizes = [np.sqrt(rows.var(axis=0).sum()) + 1e-5 * np.linalg.norm(rows[0]) for rows in typical]
-        noise, fixed = _TIED * float(sizes[0] * sizes[1]), np.zeros(moving.products.shape[2:])
-        if blocks.centred:
-            return cls(moving.centred(blocks).reshape(moving.products.shape) / _moving(blocks), fixed, noise)
-        left, right = moving.left, moving.right
-        if len(rest := _unmoved(blocks, count)):
-            ((still,),) = tables(lowered, variables, rest[None], work / g)
-            fixed, left, right = still.products[0, 0], left + still.left, right + still.right
-        return cls(moving.products / count, (fixed - np.outer(left, right) / count) / count, noise)
+        return cls(meetings, fixed, _TIED * float(sizes[0] * sizes[1]))
 
     @property
     def width(self) -> int:
@@ -65,6 +51,38 @@ class TableCoco:
         for block in range(1, len(self.meetings)):
             covariances += self.meetings[block, partners[:, block]]
         return largest_singular(covariances)
+
+
+@dataclass(frozen=True)
+class TermCoco:
+    """For rows that cannot swap: a draw's covariance is a combination of the terms of the bins' products."""
+
+    terms: Floats
+    """(terms, products)"""
+    last: Ints
+    """For each product, the last term that is used."""
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, partition: Terms, sums: Floats, shape: tuple[int, ...]) -> TermCoco:
+        (terms,), noise = partition.terms(sums)
+        return cls(terms, noise.last, shape)
+
+    @property
+    def noise(self) -> float:
+        return 1e-6 * float(np.linalg.norm(self.terms))
+
+    @property
+    def width(self) -> int:
+        return 4 * len(self.last)
+
+    @property
+    def work(self) -> float:
+        return float(len(self.last) * (len(self.terms) / 10 + min(self.shape)))
+
+    def __call__(self, draws: Multipliers) -> Floats:
+        products = self.terms.T @ draws.values * np.sqrt(draws.inverse_norms[self.last])
+        return largest_singular(products.T.reshape(-1, *self.shape))
 
 
 def largest_singular(matrices: Floats) -> Floats:
@@ -87,8 +105,8 @@ class RowCoco:
         count, length = len(features[0]), blocks.rows.shape[1]
         if blocks.centred:
             left, right = (np.concat(np.tensordot(blocks.centring, own[blocks.rows], 1)) for own in features)
-            return cls(left / _moving(blocks), right, length)
-        order = np.append(blocks.rows, _unmoved(blocks, count))
+            return cls(left / max(len(blocks.used()[0]), 1), right, length)
+        order = np.append(blocks.rows, blocks.outside(count))
         return cls(features[0][order] / count, features[1][order], length)
 
     @property
@@ -142,13 +160,3 @@ def _largest_eigenvalues(apply: Callable[[Floats], Floats], start: Floats) -> Fl
             if (values - before <= _SETTLED * values.max()).all():
                 break
     return values
-
-
-def _moving(blocks: Blocks) -> int:
-    return max(len(blocks.used()[0]), 1)
-
-
-def _unmoved(blocks: Blocks, count: int) -> Ints:
-    outside = np.ones(count, bool)
-    outside[blocks.rows] = False
-    return np.flatnonzero(outside)

@@ -1,206 +1,151 @@
 """The kernel test of conditional independence (Zhang, Peters, Janzing and Schölkopf 2011), in low-rank form.
 
 Features of x and of y are regressed on the conditions. If nothing else links the two, each product of their
-residuals has mean 0, so the null flips the signs of sums of these products over bins of rows.
+residuals has mean 0.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from meanmap.data.convert import check_rows, from_matrix
-from meanmap.data.sample import Name, Sample
-from meanmap.engine.approximation import feature_map
+from meanmap.data.convert import check_rows
 from meanmap.engine.threads import using_workers
-from meanmap.errors import InputError
-from meanmap.inference.independence.conditions import own_means
-from meanmap.inference.independence.flips import Flips, product_views
-from meanmap.inference.independence.inputs import DEPENDENCE, Paired
-from meanmap.inference.independence.regression import Regression
+from meanmap.errors import InputError, option
+from meanmap.inference.independence.basis import Conditions
+from meanmap.inference.independence.correlations import binned
+from meanmap.inference.independence.dependence import Dependence
+from meanmap.inference.independence.measure import share
+from meanmap.inference.independence.products import Bins, ProductSums
+from meanmap.inference.independence.regression import Fit, Regression
+from meanmap.inference.independence.residuals import (
+    departure_features,
+    kernel_residuals,
+    leading_features,
+    standard_columns,
+)
+from meanmap.inference.independence.views import lone_view, span_view
 from meanmap.inference.intervals import Interval, hsic_interval
-from meanmap.inference.results import TestResult
-from meanmap.inference.route import distinct, feature_method, kernel_notes
-from meanmap.kernels.automatic import Automatic
-from meanmap.kernels.base import Kernel
+from meanmap.inference.question import Measurement
+from meanmap.inference.route import feature_method
 from meanmap.kernels.dot import DotPoints
-from meanmap.nulls.adaptive import Panel
-from meanmap.nulls.curves import Null
-from meanmap.nulls.permutation import Ranking
-from meanmap.options import Options
-from meanmap.primitives.arrays import Floats, Ints, to_numpy
-from meanmap.rows.series import midranks
-from meanmap.views.geometry import scale_in_words
-from meanmap.views.ranks import MISSING, RankScores
+from meanmap.nulls import curves
+from meanmap.nulls.adaptive import View
+from meanmap.nulls.cumulants import Cumulants
+from meanmap.primitives.arrays import Floats
+from meanmap.rows.binning import interval_units
 
-_LEAST_ROWS, _MOST_RANK = 20, 320
-_LANDMARKS, _FEATURES, _MODULATORS = 20, 16, 6
-_RANKED_COLUMNS, _INTERVAL_ROWS = 32, 8192
-_UNDERSMOOTHING, _BASE_UNDERSMOOTHING = 10, 1e4
-"""Features of a variable itself follow the conditions far less smoothly than those of its departures do."""
-_ROUNDING, _SMALL = 1e-6, 0.05
+LEAST_ROWS = 20
+_CURVE_BINS, _INTERVAL_ROWS = 512, 8192
+_SPANS = {(1, 1): 0.45, (2, 2): 0.16, (1, 3): 0.06, (3, 1): 0.06, (4, 4): 0.08, (8, 8): 0.04}
+"""How many features of the departures of x and of y, and what that is worth beforehand."""
+_MODULATORS = {2: 0.075, 6: 0.075}
+"""The same for features of the conditions, which multiply the first product."""
 
 
 @dataclass(frozen=True)
-class Conditioning:
-    """The data of a conditional test, and the residuals of each variable's base features."""
+class Conditioning(Dependence):
+    """The last of the paired variables holds the conditions."""
 
-    paired: Paired
-    residuals: tuple[Floats, Floats]
-    units: Ints | None
-    unbiased: float
-    options: Options
-    workers: int
+    shown: float = 1.0
+    """The variance that products of the residuals show, over their true one."""
+
+    def measure(self) -> Measurement:
+        options, count = self.options, len(self.paired)
+        if options.approximation is None:
+            remedy = option("approximation", "auto")
+            raise InputError(f"A conditional test on numbers runs on features. Use {remedy}.")
+        check_rows(self.variables[0], LEAST_ROWS, "a conditional test on numbers")
+        variables = tuple(variable.on_host() for variable in self.variables)
+        kernels, bins = self.adapted(variables), Bins.of(count, self.structure)
+        drifts = sum(len(own) > 0 for own in self.paired.drifting[:2]) == 2
+        conditions = Conditions.of(self.paired.variables[2].on_host())
+        regression = Regression(conditions, self.structure, options.rank, drifts)
+        pairs = list(zip(kernels, variables, strict=True))
+        x, y = tested = [kernel_residuals(regression, leading_features(*each, options)) for each in pairs]
+        statistic, _, effect = _estimates(x.residuals, y.residuals)
+        shown, scale = regression.shown_variance(x.penalty, y.penalty), 1.0
+        if self.search and options.method == "permutation":
+            tested = [
+                departure_features(regression, standard_columns(*each, options), options) for each in pairs
+            ]
+            view, doubt = departure_view(regression, bins, *tested)
+        else:
+            sums = bins.sums(x.residuals, y.residuals)
+            norms = bins.norms(bins.corrected(sums.products, shown * sums.shown_variance))
+            view, doubt = lone_view(norms, norms.noise, len(bins), norms.work, None), norms.doubt
+            scale = bins.scale_to(statistic, norms)
+        notes = [
+            f"Nothing is left of {variable.label} once {self.given} is known."
+            for variable, fit in zip(variables, tested, strict=True)
+            if not fit.residuals.any()
+        ]
+        notes.append(
+            f"The null is approximate: it holds as far as a regression on {self.given} takes out all that it"
+            " explains. Many conditions, or abrupt effects of several together, need many rows."
+        )
+        return Measurement(
+            question=replace(self, kernels=kernels, residuals=(x.residuals, y.residuals), shown=shown),
+            kernel=kernels,
+            statistic=statistic,
+            effect=effect,
+            group=bins.partition.group,
+            arrange=bins.partition.arrange,
+            views=[view],
+            approximation=feature_method(options),
+            notes=[*self.notes(drifts), *notes],
+            doubt=doubt,
+            given=self.given,
+            scale=scale,
+        )
+
+    def curve(self) -> curves.Null:
+        """A curve for the weighted χ² law that flips of the signs tend to."""
+        assert self.residuals is not None
+        count = len(self.paired)
+        sums = ProductSums.of(*self.residuals, np.arange(count) % _CURVE_BINS, min(count, _CURVE_BINS))
+        shown = np.maximum(self.shown * sums.shown_variance, 1e-9)
+        flat = (sums.products / (count * np.sqrt(shown))).reshape(len(sums.products), -1)
+        weights = np.linalg.eigvalsh(flat.T @ flat).clip(0)
+        if not (spread := float(np.sqrt(2 * weights @ weights))):
+            return curves.Degenerate()
+        cumulants = Cumulants(float(weights.sum()), spread, 8 * float(np.sum((weights / spread) ** 3)))
+        if self.options.method == "gamma":
+            return curves.gamma(cumulants.mean, spread)
+        pearson = self.options.method == "pearson"
+        return curves.pearson(cumulants) if pearson else curves.spectral(cumulants, weights)
 
     def witness(self, kernel: Any) -> Any:
         raise InputError("This test has no witness: what it sees varies with the conditions.")
 
-    def columns(self) -> Mapping[Name, Any]:
-        return {}
-
     def intervals(self, statistic: float, effect: float, level: float) -> tuple[Interval, Interval]:
-        count = len(self.paired)
-        rows = np.sort(self.options.stream("subsample").permutation(count)[:_INTERVAL_ROWS])
+        assert self.residuals is not None
+        rows, unbiased = self.some_rows(_INTERVAL_ROWS), _estimates(*self.residuals)[1]
         k, l = (DotPoints(each[rows]) for each in self.residuals)
-        with using_workers(self.workers):
-            units = self.paired.structure.take(rows).units
-            return hsic_interval(k, l, units, self.unbiased, effect, level, total=count)
+        with using_workers(self.options.workers):
+            units = interval_units([len(rows)], self.structure.take(rows))
+            return hsic_interval(k, l, units, unbiased, effect, level, total=len(self.paired))
 
 
-def run_conditional(
-    paired: Paired, kernels: Sequence[Kernel], search: bool, options: Options, workers: int
-) -> TestResult:
-    """The last variable holds the conditions, and its kernel is the automatic one."""
-    if options.approximation is None:
-        raise InputError(
-            "A conditional test on numbers, or on a series, runs on features. Use approximation='auto'."
-        )
-    check_rows(paired.variables[0], _LEAST_ROWS, "a conditional test on numbers or a series")
-    variables, count = [variable.on_host() for variable in paired.variables], len(paired)
-    notes = [note for k, v in zip(kernels, variables, strict=True) for note in kernel_notes(k, v)]
-    kernels = [kernel.adapt(variable) for kernel, variable in zip(kernels[:2], variables, strict=False)]
-    conditions = variables[2]
-    rank = options.rank or int(
-        min(count / 2, 2.7 * count**0.5, _MOST_RANK) if conditions.width > 1 else 8 * count**0.25
-    )
-    flips = Flips.of(count, paired.structure, options)
-    # Slow drifts would pass for effects of the conditions, and make all pieces of a series agree in sign.
-    pieces = flips.bins if paired.structure.kind == "series" else None
-    levels = own_means(conditions, paired.structure.strata, pieces)
-    regression = Regression(_at_unit_scale(conditions), conditions, levels, rank)
-    pair = list(zip(kernels, variables, strict=False))
-    features = [_leading(kernel, variable, options) for kernel, variable in pair]
-    shortfall = 1.0
-    if search and options.method == "permutation":
-        first = regression.residuals([_columns(*each, options) for each in pair], [_UNDERSMOOTHING] * 2)
-        features += [_departures(regression, residuals, options) for residuals, _ in first]
-        shortfall = regression.shortfall(first[0][1], first[1][1])
-    undersmoothing = [_BASE_UNDERSMOOTHING] * 2 + [_UNDERSMOOTHING] * (len(features) - 2)
-    fits = regression.residuals(features, undersmoothing)
-    residuals = [
-        _undetermined(regression, fit[0], f.std(axis=0)) for fit, f in zip(fits, features, strict=True)
-    ]
-    (x, y), tested = residuals[:2], residuals[-2:]
-    shortfall = min(shortfall, regression.shortfall(fits[-2][1], fits[-1][1]))
-    covariance, scale = x.T @ y / count, np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y) / count**2
-    statistic = float(np.sum(covariance**2))
-    unbiased = statistic - float(np.sum(x**2, axis=1) @ np.sum(y**2, axis=1)) / count**2
-    null: Ranking | Null
-    view = None
-    if options.method != "permutation":
-        null = flips.curve(x, y, shortfall)
-    elif search:
-        modulators = regression.leading(_MODULATORS)
-        views = product_views(flips, tested[0], tested[1], modulators, shortfall)
-        null, view = Panel(views, flips.signs, flips.shuffles, options).rank()
-    else:
-        null = flips.rank(flips.sums(x, y, shortfall), options)
-        null = null.rescaled(statistic, statistic / null.score if null.score > 0 else 1.0)
-    notes += [
-        f"Nothing is left of {variable.label} once {conditions.label} is known."
-        for variable, left in zip(variables, tested, strict=False)
-        if not left.any()
-    ]
-    notes.append(
-        f"The null is approximate: it holds as far as a smooth regression on {conditions.label} takes out all"
-        " that it explains. Many conditions, or abrupt effects of them, need many rows."
-    )
-    return TestResult(
-        wording=DEPENDENCE,
-        labels=paired.labels[:2],
-        sizes=(count, count),
-        kernel=tuple(kernels),
-        statistic=statistic,
-        effect=float(np.clip(unbiased / scale, 0, 1)) if scale > 0 else 0.0,
-        view=view[0] if view else scale_in_words(0),
-        method=options.method,
-        approximation=feature_method(options),
-        rows=paired.structure.kind,
-        seed=options.seed,
-        notes=distinct([*paired.notes, *notes]),
-        null=null,
-        question=Conditioning(paired, (x, y), paired.structure.units, unbiased, options, workers),
-        view_kernel=None,
-        given=conditions.label,
-    )
+def _estimates(x: Floats, y: Floats) -> tuple[float, float, float]:
+    """The squared norm of the residuals' covariance, the same without its bias, and that normalised."""
+    biased = float(np.sum((x.T @ y) ** 2)) / len(x) ** 2
+    unbiased = biased - float(np.sum(x**2, axis=1) @ np.sum(y**2, axis=1)) / len(x) ** 2
+    return biased, unbiased, share(unbiased, np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y) / len(x) ** 2)
 
 
-def _leading(kernel: Kernel, sample: Sample, options: Options) -> Floats:
-    """The leading principal components of an adapted kernel's features, which keep their own variances."""
-    landmarks = _LANDMARKS * min(sample.width, 4)
-    mapping = feature_map(kernel, sample, feature_method(options), landmarks, options.stream("features"))
-    features = np.concat([tile @ mapping.mixing for _, tile in mapping.tiles(sample)])
-    size = float(np.sum(features**2))
-    features -= features.mean(axis=0)
-    values, vectors = np.linalg.eigh(features.T @ features)
-    kept = np.flatnonzero(values > max(1e-5 * values.max(initial=0), 1e-20 * size))[::-1][:_FEATURES]
-    return np.asarray(features @ vectors[:, kept]) if len(kept) else np.zeros((len(sample), 1))
-
-
-def _undetermined(regression: Regression, residuals: Floats, spread: Floats | float) -> Floats:
-    """Zero for a feature that the conditions determine, of which only the error of the fit is left."""
-    size = residuals.std(axis=0)
-    determined = size <= _ROUNDING * spread
-    if (small := (size < _SMALL * spread) & ~determined).any():
-        determined |= small & regression.are_smooth(residuals)
-    return np.asarray(residuals * ~determined)
-
-
-def _columns(kernel: Kernel, sample: Sample, options: Options) -> Floats:
-    """The variable's coordinates, and then the normal scores of their ranks, each of unit variance."""
-    from scipy.special import ndtri
-
-    assert isinstance(kernel, Automatic)
-    columns = to_numpy(kernel.coordinates(sample))
-    if not sample.width <= columns.shape[1] <= _RANKED_COLUMNS:
-        columns = _leading(kernel, sample, options)
-    both = np.hstack([columns, ndtri(midranks(columns.T, np.zeros(columns.shape[1]))).T])
-    spread = both.std(axis=0)
-    return np.asarray(both / np.where(spread > 0, spread, np.inf))
-
-
-def _departures(regression: Regression, residuals: Floats, options: Options) -> Floats:
-    """Features of how far a row departs from what the conditions predict.
-
-    These are functions of the variable and the conditions together, and see more than the variable's own when
-    the conditions explain most of it. Each column is predicted as it is, or by its ranks if that fits better.
-    """
-    plain, ranked = np.hsplit(residuals, 2)
-    better = np.where(plain.std(axis=0) < ranked.std(axis=0), plain, ranked)
-    return _smooth(_undetermined(regression, better, 1.0), options)
-
-
-def _smooth(columns: Floats, options: Options) -> Floats:
-    """Smooth functions of all columns, the simplest first."""
-    if columns.shape[1] == 1:
-        return RankScores.of(columns, 0.0, unseen=False, features=MISSING)(columns)[:, 0].astype(np.float64)
-    sample = from_matrix(columns, "departures")
-    return _leading(_at_unit_scale(sample), sample, options)
-
-
-def _at_unit_scale(sample: Sample) -> Automatic:
-    """With the median distance of so many normal columns for a bandwidth, which spares measuring it."""
-    return Automatic((2 * sample.width - 1.1) ** 0.5).adapt(sample)
+def departure_view(regression: Regression, bins: Bins, x: Fit, y: Fit) -> tuple[View[Any], str | None]:
+    """Products of the departures' smoothest features, and the first times features of the conditions."""
+    own = x.residuals.shape[1]
+    left = np.hstack([x.residuals, regression.modulators * x.residuals[:, :1]])
+    found = binned(bins, bins.sums(left, y.residuals), regression.shown_variance(x.penalty, y.penalty))
+    down, across = np.indices(found.observed.shape)
+    members = [(down < min(a, own)) & (across < b) for a, b in _SPANS]
+    members += [(down >= own) & (down < own + count) & (across == 0) for count in _MODULATORS]
+    words = "a smooth relation of what the conditions leave", "a relation that varies with the conditions"
+    weights = np.array([*_SPANS.values(), *_MODULATORS.values()])
+    return span_view(
+        found, members, weights, lambda member: (words[int(member >= len(_SPANS))], None)
+    ), found.doubt

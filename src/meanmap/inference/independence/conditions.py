@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.convert import as_sample, from_matrix
+from meanmap.data.convert import as_sample
 from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError
-from meanmap.inference.independence.inputs import row_labels
-from meanmap.kernels.delta import comparable
+from meanmap.inference.independence.inputs import row_labels, without_columns
 from meanmap.primitives.arrays import Ints
-from meanmap.rows.structure import column_names, label_codes
+from meanmap.rows.labels import column_names, label_codes
 
 _FILLED_ROWS, _FILLED_SHARE = 10, 0.9
 
@@ -36,22 +35,12 @@ def split_conditions(samples: Sequence[Sample], given: Any) -> tuple[list[Sample
     return list(samples), conditions.on_host()
 
 
-def without_columns(samples: Sequence[Sample], option: Any) -> list[Sample]:
-    """The variables, less any columns that `option` names."""
-    names = column_names(option, samples)
-    kept = [sample.drop(name for name in sample.names if name in names) for sample in samples]
-    if empty := [sample.label for sample in kept if not sample.width]:
-        raise InputError(f"{empty[0]} has no column but its conditions or strata.")
-    return kept
-
-
 def are_levels(conditions: Sample) -> bool:
     """Whether the conditions are categories, or numbers of which nearly every combination fills many rows."""
     if len(conditions.levels) == conditions.width:
         return True
     kept = complete_rows([conditions])
-    codes = label_codes(conditions if kept is None else conditions.take(kept), "given")
-    assert codes is not None
+    codes = combinations(conditions if kept is None else conditions.take(kept))
     return bool(np.sum(np.bincount(codes)[codes] >= _FILLED_ROWS) >= _FILLED_SHARE * len(codes))
 
 
@@ -60,22 +49,17 @@ def crossed(conditions: Sample, strata: Sample | None) -> Sample:
     parts = [conditions] if strata is None else [conditions, strata]
     columns = [
         np.where(
-            np.isnan(part.host).any(axis=1), np.nan, _codes(replace(part, values=np.nan_to_num(part.host)))
+            np.isnan(part.host).any(axis=1),
+            np.nan,
+            combinations(replace(part, values=np.nan_to_num(part.host))),
         )
         for part in parts
     ]
     return Sample(np.stack(columns, axis=1), tuple(range(len(parts))), "given")
 
 
-def own_means(conditions: Sample, *labels: Ints | None) -> Ints:
-    """The levels that get a mean of their own in the regression: `labels`, and the widest categories."""
-    widest = sorted(conditions.levels, key=lambda j: len(conditions.levels[j]))[-1:]
-    columns = [np.zeros(len(conditions)), *(each for each in labels if each is not None)]
-    columns += [comparable(conditions).host[:, j] for j in widest]
-    return _codes(from_matrix(np.stack(columns, axis=1), "given"))
-
-
-def _codes(labels: Sample) -> Ints:
+def combinations(labels: Sample) -> Ints:
+    """A code for each combination of values."""
     codes = label_codes(labels, "given")
     assert codes is not None
     return codes

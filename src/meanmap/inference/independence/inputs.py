@@ -1,35 +1,24 @@
 """From the arguments of an independence test to its paired rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from meanmap.data.convert import check_rows
+from meanmap.data.convert import check_paired, check_rows
 from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError
-from meanmap.inference.estimator_inputs import check_paired
-from meanmap.inference.question import Wording
 from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.custom import Precomputed
 from meanmap.options import Options
-from meanmap.rows.copies import copies_in_pairs
-from meanmap.rows.drift import drifting_columns, without_drift
-from meanmap.rows.series import is_series
-from meanmap.rows.structure import (
-    SERIES_PIECES,
-    Structure,
-    column_names,
-    contiguous_pieces,
-    decide_structure,
-    given_labels,
-    label_codes,
-)
+from meanmap.primitives.arrays import Ints
+from meanmap.rows.decision import RowFacts, decide, left_out_columns
+from meanmap.rows.drift import drifting, without_drift
+from meanmap.rows.labels import column_names, given_labels
+from meanmap.rows.structure import Structure
 
 LEAST_ROWS = 4
-DEPENDENCE = Wording("hsic", "HSIC", "dependent", "dependence")
 
 
 @dataclass(frozen=True)
@@ -45,9 +34,18 @@ class Paired:
     def __len__(self) -> int:
         return len(self.variables[0])
 
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return tuple(variable.label for variable in self.variables)
+    @cached_property
+    def drifting(self) -> list[Ints]:
+        """For each variable its drifting columns, if the drift of two of them could be mistaken."""
+        return drifting(self.variables, self.structure)
+
+    @cached_property
+    def steady(self) -> tuple[Sample, ...]:
+        """The variables without that drift."""
+        if not self.drifting:
+            return self.variables
+        pairs = zip(self.variables, self.drifting, strict=True)
+        return tuple(without_drift(variable, columns, self.structure) for variable, columns in pairs)
 
 
 def paired_variables(
@@ -57,59 +55,35 @@ def paired_variables(
     *,
     groups: Any = None,
     strata: Any = None,
+    time: Any = None,
 ) -> Paired:
     check_paired(samples, "An independence test")
-    labels = [row_labels(option, what, samples) for option, what in ((groups, "groups"), (strata, "strata"))]
-    spent = column_names(groups, samples) + column_names(strata, samples)
-    tables = [sample.drop(name for name in sample.names if name in spent) for sample in samples]
-    if empty := [table.label for table in tables if not table.width]:
-        raise InputError(f"{empty[0]} has no column but its groups or strata.")
+    said = {"groups": groups, "strata": strata, "time": time}
+    labels = {what: own for what, choice in said.items() if (own := row_labels(choice, what, samples))}
+    tables = without_columns(samples, *said.values())
     read = [kernel.reads(table) for kernel, table in zip(kernels, tables, strict=True)]
     for kernel, sample in zip(kernels, read, strict=True):
         check_gaps(kernel, sample, options.nan_policy)
-    known = [each for each in labels if each is not None]
-    kept = complete_rows(read if options.nan_policy == "raise" else read + known)
-    count, notes = len(samples[0]), []
-    if kept is not None:
-        notes.append(_loss(read + known, len(kept)))
-        tables, count = [table.take(kept) for table in tables], len(kept)
-        labels = [None if each is None else each.take(kept) for each in labels]
+    notes = [note for sample in samples for note in sample.notes]
+    known = read if options.nan_policy == "raise" else [*read, *labels.values()]
+    if (kept := complete_rows(known)) is not None:
+        notes.append(_loss(known, len(kept)))
+        tables = [table.take(kept) for table in tables]
+        labels = {what: own.take(kept) for what, own in labels.items()}
     check_rows(tables[0], LEAST_ROWS, "an independence test")
     tables = [table.snapshot() for table in tables]
     variables = [kernel.reads(table) for kernel, table in zip(kernels, tables, strict=True)]
-    # Row numbers say nothing about the rows that they stand for.
-    readable = [
-        v for v, kernel in zip(variables, kernels, strict=True) if not isinstance(kernel, Precomputed)
-    ]
-    structure, decided = decide_structure(
-        label_codes(labels[0], "groups"),
-        label_codes(labels[1], "strata"),
-        options,
-        # While all variables but one have independent rows, any shuffle is valid.
-        lambda: _two_are_series(readable),
-        lambda: copies_in_pairs(variables),
+    # A date or an identifier beside other columns is tested with them, and tells of the rows as well.
+    telling = [column for table in tables if table.width > 1 for column in left_out_columns([table], ())]
+    facts = RowFacts(
+        groups=labels.get("groups"),
+        strata=labels.get("strata"),
+        time=labels.get("time"),
+        left_out=telling,
+        opaque=sum(not isinstance(kernel, Precomputed) for kernel in kernels) < 2,
     )
-    if structure.kind == "series":
-        parts = np.zeros(count, np.int16) if structure.strata is None else structure.strata
-        structure = replace(
-            structure, units=contiguous_pieces(parts, np.full(parts.max() + 1, SERIES_PIECES))
-        )
+    structure, decided = decide(variables, [len(tables[0])], facts, options)
     return Paired(tuple(tables), tuple(variables), structure, (*notes, *decided))
-
-
-def steadied(paired: Paired, automatic: bool) -> Paired:
-    """Two series that both wander, without their drift. A named kernel still sees the data as given."""
-    if paired.structure.kind != "series" or paired.structure.strata is not None:
-        return paired
-    drifting = [drifting_columns(variable) for variable in paired.variables]
-    if not all(map(len, drifting)):
-        return paired
-    note = "Both series drift slowly, which makes even unrelated ones seem to move together."
-    if not automatic or any(variable.chunked for variable in paired.variables):
-        return replace(paired, notes=(*paired.notes, f"{note} Test their changes from row to row instead."))
-    steady = tuple(map(without_drift, paired.variables, drifting))
-    note += " So the result is about their departures from their local levels."
-    return Paired(steady, steady, paired.structure, (*paired.notes, note))
 
 
 def _loss(samples: Sequence[Sample], kept: int) -> str:
@@ -125,16 +99,17 @@ def _loss(samples: Sequence[Sample], kept: int) -> str:
     return f"{note} {cause}" if kept < 0.8 * count else note
 
 
-def _two_are_series(variables: Sequence[Sample]) -> bool:
-    found = 0
-    for index, variable in enumerate(variables):
-        if found + len(variables) - index < 2 or found == 2:
-            break
-        found += is_series(variable, [len(variable)], 4e-3)
-    return found >= 2
-
-
 def row_labels(option: Any, what: str, samples: Sequence[Sample]) -> Sample | None:
+    """The columns that `option` names, or the labels that it holds."""
     if names := column_names(option, samples):
         return next((sample for sample in samples if names[0] in sample.names), samples[0]).select(names)
     return None if option is None else given_labels(option, what, [len(samples[0])])
+
+
+def without_columns(samples: Sequence[Sample], *options: Any) -> list[Sample]:
+    """The variables, less any columns that the `options` name."""
+    names = [name for option in options for name in column_names(option, samples)]
+    kept = [sample.drop(name for name in names if name in sample.names) for sample in samples]
+    if empty := [sample.label for sample in kept if not sample.width]:
+        raise InputError(f"{empty[0]} has no column but its conditions, groups, strata or time.")
+    return kept

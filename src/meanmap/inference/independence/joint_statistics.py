@@ -11,9 +11,8 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.engine.features import Nystrom, inverse_root
-from meanmap.engine.threads import run
-from meanmap.engine.tiles import stripes
-from meanmap.errors import InputError
+from meanmap.engine.pages import over_pages
+from meanmap.errors import InputError, option
 from meanmap.inference.formulas import dhsic
 from meanmap.kernels.base import Kernel, Points
 from meanmap.nulls.permutation import Shuffles
@@ -25,20 +24,20 @@ _PAGE_CELLS = 2**20
 
 
 @dataclass(frozen=True)
-class Teams:
+class Classes:
     """Sets of blocks that swap among themselves, in each variable but the first."""
 
     rows: tuple[Ints, ...]
-    """(blocks, positions) for each team."""
+    """(blocks, positions) for each class."""
     variables: int
 
     @classmethod
-    def of(cls, blocks: Blocks, variables: int, widest: int) -> Teams:
-        teams = []
+    def of(cls, blocks: Blocks, variables: int, widest: int) -> Classes:
+        classes = []
         for rows in (blocks.rows[blocks.classes == each] for each in np.unique(blocks.classes)):
             unpadded = rows[:, rows[0] != rows[-1]]
-            teams += np.array_split(unpadded, -(-len(rows) // widest))
-        return cls(tuple(teams), variables)
+            classes += np.array_split(unpadded, -(-len(rows) // widest))
+        return cls(tuple(classes), variables)
 
     @cached_property
     def starts(self) -> Ints:
@@ -51,7 +50,7 @@ class Teams:
         return Shuffles(every, np.arange(len(every)))
 
     def partners(self, rearrangements: Ints) -> list[Ints]:
-        """For each team, (draws, later variables, blocks): the block that meets each of the first one."""
+        """For each class, (draws, later variables, blocks): the block that meets each of the first one."""
         blocks = rearrangements.reshape(len(rearrangements), self.variables - 1, -1) % self.starts[-1]
         return [blocks[:, :, a:b] - a for a, b in zip(self.starts, self.starts[1:], strict=False)]
 
@@ -63,11 +62,11 @@ def stored_gram(points: Points) -> Floats:
 @dataclass(frozen=True)
 class GramForm:
     grams: Floats
-    teams: Teams
+    classes: Classes
 
     @classmethod
-    def of(cls, points: Sequence[Points], teams: Teams) -> GramForm:
-        return cls(np.stack([stored_gram(each) for each in points]), teams)
+    def of(cls, points: Sequence[Points], classes: Classes) -> GramForm:
+        return cls(np.stack([stored_gram(each) for each in points]), classes)
 
     @property
     def width(self) -> int:
@@ -85,7 +84,7 @@ class GramForm:
     def __call__(self, rearrangements: Ints) -> Floats:
         count, means = self.grams.shape[1], self.grams.mean(axis=2)
         orders = np.tile(np.arange(count), (len(rearrangements), len(self.grams) - 1, 1))
-        for rows, partners in zip(self.teams.rows, self.teams.partners(rearrangements), strict=True):
+        for rows, partners in zip(self.classes.rows, self.classes.partners(rearrangements), strict=True):
             orders[:, :, rows] = rows[partners]
         products = np.empty(len(orders))
         for draw, order in enumerate(orders):
@@ -100,10 +99,10 @@ class LandmarkForm:
     """The squared norm of the difference of the embeddings, projected on landmarks of the product kernel."""
 
     tables: tuple[Floats, ...]
-    """For each team, (meetings, landmarks): the kernel with each landmark, summed over the rows that meet."""
+    """For each class, (meetings, landmarks): the kernel with each landmark, summed over rows that meet."""
     offset: Floats
     mixing: Floats
-    teams: Teams
+    classes: Classes
     noise: float
 
     @classmethod
@@ -113,33 +112,25 @@ class LandmarkForm:
         variables: Sequence[Sample],
         blocks: Blocks,
         rank: int,
-        rng: np.random.Generator,
     ) -> LandmarkForm:
         order, count = len(variables), len(variables[0])
         if order > _MOST_VARIABLES:
             raise InputError(
                 f"On features, a joint test takes at most {_MOST_VARIABLES} variables, not {order}. Join"
-                " some of them as columns of one variable, or use approximation=None."
+                f" some of them as columns of one variable, or use {option('approximation', None)}."
             )
-        teams = Teams.of(blocks, order, max(2, int(_MEETINGS ** (1 / order) + 1e-9)))
-        # Landmarks are paired at random, so that they say nothing about how the rows are paired.
-        plain = [
-            Nystrom.of(kernel, variable, rank) for kernel, variable in zip(kernels, variables, strict=True)
-        ]
-        maps = [
-            Nystrom(each.kernel, each.landmarks.take(rng.permutation(len(each.landmarks)))) for each in plain
-        ]
-        still = np.setdiff1d(np.arange(count), np.concat([rows.ravel() for rows in teams.rows]))
-        *sums, fixed = (_meetings(maps, variables, rows) for rows in (*teams.rows, still[None]))
+        classes = Classes.of(blocks, order, max(2, int(_MEETINGS ** (1 / order) + 1e-9)))
+        maps, gram = joint_landmarks(kernels, variables, rank)
+        still = np.setdiff1d(np.arange(count), np.concat([rows.ravel() for rows in classes.rows]))
+        *sums, fixed = (_meetings(maps, variables, rows) for rows in (*classes.rows, still[None]))
         means = sum(margins for _, margins in (*sums, fixed)) / count
-        gram = np.prod([each.raw(each.landmarks) for each in maps], axis=0)
         tables = tuple(table / count for table, _ in sums)
         offset = fixed[0][0] / count - np.prod(means, axis=0)
-        return cls(tables, offset, inverse_root(gram, 1e-7), teams, 1e-13 * float(gram.diagonal().mean()))
+        return cls(tables, offset, inverse_root(gram, 1e-7), classes, 1e-13 * float(gram.diagonal().mean()))
 
     @property
     def width(self) -> int:
-        return int(len(self.offset) * self.teams.starts[-1])
+        return int(len(self.offset) * self.classes.starts[-1])
 
     @property
     def work(self) -> float:
@@ -147,13 +138,25 @@ class LandmarkForm:
 
     def __call__(self, rearrangements: Ints) -> Floats:
         gaps = np.tile(self.offset, (len(rearrangements), 1))
-        for table, partners in zip(self.tables, self.teams.partners(rearrangements), strict=True):
+        for table, partners in zip(self.tables, self.classes.partners(rearrangements), strict=True):
             g = partners.shape[2]
             meetings = np.ravel_multi_index(
-                (np.arange(g), *partners.swapaxes(0, 1)), (g,) * self.teams.variables
+                (np.arange(g), *partners.swapaxes(0, 1)), (g,) * self.classes.variables
             )
             gaps += table[meetings].sum(axis=1)
         return np.asarray(np.square(gaps @ self.mixing).sum(axis=1))
+
+
+def joint_landmarks(
+    kernels: Sequence[Kernel], variables: Sequence[Sample], rank: int
+) -> tuple[list[Nystrom], Floats]:
+    """Each variable's part of some landmarks of the product kernel, and their Gram matrix under it."""
+    # They are paired at random, so that they say nothing about how the rows are paired.
+    rng, maps = np.random.default_rng(0), []
+    for kernel, variable in zip(kernels, variables, strict=True):
+        own = Nystrom.of(kernel, variable, rank).landmarks
+        maps.append(Nystrom(kernel, own.take(rng.permutation(len(own)))))
+    return maps, np.prod([each.raw(each.landmarks) for each in maps], axis=0)
 
 
 def _meetings(maps: Sequence[Nystrom], variables: Sequence[Sample], rows: Ints) -> tuple[Floats, Floats]:
@@ -172,9 +175,9 @@ def _meetings(maps: Sequence[Nystrom], variables: Sequence[Sample], rows: Ints) 
         products = reduce(crossed, features[:half]) @ reduce(crossed, features[half:]).mT
         return products.reshape(rank, -1).T, np.stack([each.sum(axis=(1, 2)) for each in features])
 
-    cuts = stripes(length, max(16, _PAGE_CELLS // (rank * g**half))) if length else []
+    size, work = max(16, _PAGE_CELLS // (rank * g**half)), length * rank * (g**order / 10 + 20.0 * g * order)
     table, margins = np.zeros((g**order, rank)), np.zeros((order, rank))
-    for products, own in run(sum_page, cuts, length * rank * (g**order / 10 + 20.0 * g * order)):
+    for products, own in over_pages(sum_page, length, size, work, loops=True) if length else ():
         table += products
         margins += own
     return table, margins

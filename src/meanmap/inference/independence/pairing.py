@@ -1,152 +1,181 @@
-"""An independence test's data and decisions, and the parts of its result that are computed on demand."""
+"""The question whether two variables are independent."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from functools import partial
+from typing import Any
 
 from meanmap.data.sample import Name, Sample
 from meanmap.engine.features import FeatureMap
 from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError
-from meanmap.inference.independence.inputs import Paired
-from meanmap.inference.independence.statistics import Matchings
-from meanmap.inference.independence.views import Portrait, feature_views
-from meanmap.inference.intervals import LEAST_PIECES, Interval, hsic_interval
-from meanmap.inference.two_sample.columns import MOST_COLUMN_DRAWS
+from meanmap.inference.independence.columns import ColumnLink, column_links
+from meanmap.inference.independence.components import Components
+from meanmap.inference.independence.dependence import Dependence
+from meanmap.inference.independence.features import Features, Related
+from meanmap.inference.independence.layout import Layout, draws_of, layout_of
+from meanmap.inference.independence.measure import RANK, Hsic, lowered, measure_hsic
+from meanmap.inference.independence.products import Bins
+from meanmap.inference.independence.statistics import BlockStatistic
+from meanmap.inference.independence.strata import WithinStrata
+from meanmap.inference.independence.views import column_views, ladder_view, lone_view, whole_views
+from meanmap.inference.intervals import Interval, hsic_interval
+from meanmap.inference.question import Measurement
+from meanmap.inference.route import CURVE_ROWS, Shrunk, feature_method, feature_notes
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel, Points, Use
-from meanmap.kernels.custom import Precomputed, stored_points
-from meanmap.nulls.adaptive import Panel
-from meanmap.options import Options
+from meanmap.kernels.custom import Precomputed
+from meanmap.nulls.adaptive import View
+from meanmap.nulls.curves import Null
+from meanmap.nulls.independence import independence_null
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator
-from meanmap.rows.blocks import Blocks, make_blocks
-from meanmap.rows.centring import centred_gram
-from meanmap.rows.structure import dense
-from meanmap.views.geometry import Spacing
+from meanmap.rows.binning import interval_units
+from meanmap.rows.blocks import MOST_BLOCKS, Blocks
 
-_INTERVAL_ROWS, _STRATIFIED_ROWS = 16_384, 1024
-
-
-@dataclass(frozen=True)
-class ColumnLink:
-    """One column's part in a dependence."""
-
-    name: Name
-    variable: str
-    pvalue: float
-    """Adjusted for all columns of both variables."""
-    effect: float
-    """About the largest correlation between a simple function of the column and one of the other variable."""
+SINGLE_ROWS = 64
+"""With one full kernel, so few rows are shuffled one by one."""
+_MOST_RUNGS, _COMPONENTS = 5, 32
+_INTERVAL_ROWS = 16_384
 
 
 @dataclass(frozen=True)
-class Pairing:
-    paired: Paired
-    kernels: tuple[Kernel, ...]
-    features: tuple[FeatureMap, ...] | None
-    options: Options
-    workers: int
+class Pairing(Dependence):
+    maps: tuple[FeatureMap, ...] | None = None
+    """The features that stood for the kernels, if any did."""
     unbiased: float = 0.0
     """The unbiased HSIC, on which intervals centre."""
 
-    def blocks(self) -> Blocks:
-        return make_blocks(len(self.paired), self.paired.structure, self.options.stream("blocks"))
+    @property
+    def variables(self) -> tuple[Sample, ...]:
+        """The search describes what it tests. A named kernel's statistic is of the data as given."""
+        return self.paired.steady if self.search else self.paired.variables
+
+    @property
+    def tables(self) -> tuple[Sample, ...]:
+        return self.variables if self.search else self.paired.tables
+
+    def layout(self, single_rows: int = MOST_BLOCKS) -> Layout:
+        return layout_of(self.variables, self.structure, single_rows)
+
+    def measure(self) -> Measurement:
+        options, fitted = self.options, replace(self, kernels=self.adapted(self.variables))
+        permuting, searching = (
+            options.method == "permutation",
+            self.search and options.method == "permutation",
+        )
+        full = options.approximation in (None, "auto")
+        layout = self.layout(SINGLE_ROWS if full and not searching else MOST_BLOCKS)
+        related, rungs = fitted._related(fitted.kernels, layout) if searching else None, 1
+        if related and isinstance(layout, Blocks):
+            narrowest = max(each.encoder.spacing.rung(len(self.paired), 1) for each in (related.x, related.y))
+            rungs = min(_MOST_RUNGS, 1 + narrowest)
+        fitted, hsic = fitted.estimated(layout if permuting else None, rungs)
+        views: list[View[Any]] = []
+        doubt, scale = None, 1.0
+        if related:
+            views = [*whole_views(related), *(each.view for each in column_views(related))]
+            doubt = related.smooth.doubt
+            if isinstance(hsic.form, BlockStatistic) and isinstance(layout, Blocks):
+                views.insert(0, ladder_view(hsic.form, fitted.kernels))
+        elif isinstance(layout, Bins) and permuting:
+            norms = layout.norms(self.binned_products(layout, _COMPONENTS)[0])
+            views, doubt = (
+                [lone_view(norms, norms.noise, len(layout), norms.work, fitted.kernels)],
+                norms.doubt,
+            )
+            scale = layout.scale_to(hsic.biased, norms)
+        elif hsic.form is not None:
+            views = [lone_view(hsic.form, hsic.form.noise, len(layout), hsic.form.work, fitted.kernels)]
+        group, arrange = draws_of(layout)
+        return Measurement(
+            question=fitted,
+            kernel=fitted.kernels,
+            statistic=hsic.biased,
+            effect=hsic.effect,
+            group=group,
+            arrange=arrange,
+            views=views,
+            approximation=fitted.maps and feature_method(options),
+            notes=[
+                *self.notes(bool(self.paired.drifting)),
+                *(feature_notes(options, options.rank or RANK) if fitted.maps else []),
+            ],
+            doubt=doubt,
+            given=self.given,
+            scale=scale,
+        )
+
+    def estimated(self, layout: Layout | None, rungs: int = 1) -> tuple[Pairing, Hsic]:
+        """HSIC under the adapted kernels, within strata if there are any, and the question that knows it."""
+        blocks = layout if isinstance(layout, Blocks) else None
+        hsic = measure_hsic(self.variables, self.kernels, self.options, blocks, rungs)
+        fitted = replace(self, maps=hsic.maps)
+        if self.structure.strata is not None:
+            hsic = WithinStrata.of(fitted._points, self.layout(), self.structure).estimates(hsic, blocks)
+        return replace(fitted, unbiased=hsic.unbiased), hsic
+
+    def binned_products(self, bins: Bins, most: int) -> tuple[Floats, tuple[int, ...]]:
+        """(bins, products) of each kernel's leading components, without drift; and how many each has."""
+        steady, rank = self.paired.steady, self.options.rank or RANK
+        pairs = zip(self.adapted(steady), steady, strict=True)
+        maps = [Components.of(kernel, variable, self.options, rank, most) for kernel, variable in pairs]
+        (sums,) = bins.centred_sums(partial(lowered, maps, (0.0, 0.0)), steady, 80 * rank + most**2)
+        return bins.corrected(sums.products, bins.centring_share * sums.shown_variance), sums.products.shape[
+            1:
+        ]
+
+    def _related(self, kernels: Sequence[Kernel], layout: Layout) -> Related:
+        steady, broad = self.paired.steady, isinstance(layout, Bins)
+        x, y = (Features.of(each, kernel, broad=broad) for each, kernel in zip(steady, kernels, strict=True))
+        return Related.of(x, y, steady, layout, self.structure.strata)
+
+    def curve(self) -> Null:
+        count = len(self.paired)
+        rows = self.some_rows(count if self.maps is None else CURVE_ROWS)
+        null = independence_null(self.options.method, *self._points(rows))
+        return null if len(rows) == count else Shrunk(null, count / len(rows))
 
     def columns(self) -> Mapping[Name, ColumnLink]:
-        variables = self.paired.variables
-        opaque = [
+        steady = self.paired.steady
+        if any(
             isinstance(k, Precomputed) or (not isinstance(k, Automatic) and "object" in v.kinds.values())
-            for k, v in zip(self.kernels, variables, strict=True)
-        ]
-        if any(opaque) or len(variables) != 2:
+            for k, v in zip(self.kernels, steady, strict=True)
+        ):
             return {}
         try:
-            kernels = [Automatic().adapt(variable) for variable in variables]
+            kernels = self.kernels if self.search else [Automatic().adapt(each) for each in steady]
         except InputError:  # strings that a named kernel looks inside are no categories
             return {}
-        with using_workers(self.workers):
-            pvalues, effects = self._column_evidence(kernels)
-        owned = [(variable, name) for variable in variables for name in variable.names]
-        unique = len({name for _, name in owned}) == len(owned) and all(
-            isinstance(name, str) for _, name in owned
-        )
-        names = [name if unique else _qualified(variable, name) for variable, name in owned]
-        return {
-            names[j]: ColumnLink(names[j], owned[j][0].label, float(pvalues[j]), float(effects[j]))
-            for j in np.lexsort([-effects, pvalues]).tolist()
-        }
+        with using_workers(self.options.workers):
+            layout = self.layout()
+            return column_links(steady, self._related(kernels, layout), layout, self.options)
 
-    def _column_evidence(self, kernels: Sequence[Automatic]) -> tuple[Floats, Floats]:
-        variables, blocks = self.paired.variables, self.blocks()
-        portraits = [Portrait.of(v, k, Spacing.of(k, v)) for v, k in zip(variables, kernels, strict=True)]
-        views = feature_views(portraits, variables, blocks, None)
-        width = sum(variable.width for variable in variables)
-        if not views.by_column:
-            return np.ones(width), np.zeros(width)
-        options = replace(self.options, n_resamples=min(self.options.n_resamples, MOST_COLUMN_DRAWS))
-        panel = Panel(views.by_column, Matchings, blocks.shuffles, options)
-        given = Matchings(np.arange(len(blocks))[None])
-        # The draws hold a share of the dependence too, so chance is judged by the size of each member.
-        excess = np.concat([view.statistics(given)[:, 0] for view in views.by_column]) - views.chance
-        effects = np.zeros(width)
-        np.maximum.at(effects, views.subjects, excess * blocks.rows.size / max(blocks.freedom, 1) ** 2)
-        shares = np.ones(len(views.subjects))
-        return panel.adjusted_pvalues(views.subjects, shares, width), np.sqrt(np.minimum(effects, 1))
-
-    def witness(self, kernels: Sequence[Kernel]) -> Operator:
+    def witness(self, kernel: Sequence[Kernel]) -> Operator:
         """The cross-covariance operator, scaled to unit norm."""
-        x, y = self.paired.tables
-        with using_workers(self.workers):
-            covariance = cross_covariance(x, y, kernels, approximation="nystrom" if self.features else None)
+        x, y = self.tables
+        with using_workers(self.options.workers):
+            covariance = cross_covariance(x, y, kernel, approximation="nystrom" if self.maps else None)
             return covariance / (covariance.norm() or 1.0)
 
     def intervals(self, statistic: float, effect: float, level: float) -> tuple[Interval, Interval]:
-        structure, count = self.paired.structure, len(self.paired)
-        units: Ints | None
-        with using_workers(self.workers):
-            if structure.strata is not None:
-                *grams, teams = self.centred_grams()
-                if len(set(teams)) < LEAST_PIECES:
-                    return Interval(0.0, np.inf), Interval(0.0, 1.0)
-                (k, l), units = map(stored_points, grams), dense(teams)
-            else:
-                rows = self.subsample(count if self.features is None else _INTERVAL_ROWS)
-                (k, l), units = self.points(rows), structure.take(rows).units
+        count = len(self.paired)
+        with using_workers(self.options.workers):
+            if self.structure.strata is not None:
+                within = WithinStrata.of(self._points, self.layout(), self.structure)
+                return within.intervals(self.unbiased, effect, level)
+            rows = self.some_rows(count if self.maps is None else _INTERVAL_ROWS)
+            (k, l), units = self._points(rows), interval_units([len(rows)], self.structure.take(rows))
             return hsic_interval(k, l, units, self.unbiased, effect, level, total=count)
 
-    def subsample(self, most: int) -> Ints:
-        count = len(self.paired)
-        return np.sort(self.options.stream("subsample").choice(count, min(most, count), replace=False))
-
-    def points(self, rows: Ints) -> list[Points]:
+    def _points(self, rows: Ints) -> list[Points]:
         """These rows as the statistic sees them."""
-        samples = [variable.take(rows) for variable in self.paired.variables]
-        if self.features is not None:
-            return [
-                MappedPoints(each, sample.on_host())
-                for each, sample in zip(self.features, samples, strict=True)
-            ]
-        return [
-            k.points(sample, Use(contrast=True, ranking=True))
-            for k, sample in zip(self.kernels, samples, strict=True)
-        ]
-
-    def centred_grams(self) -> tuple[Floats, Floats, Ints]:
-        """Both kernels on some teams of rows that swap, centred within each, and the team of each row."""
-        rows, teams = self.blocks().used()
-        if not len(rows):
-            return np.zeros((0, 0)), np.zeros((0, 0)), teams
-        drawn = self.options.stream("subsample").permutation(teams.max() + 1)[teams]
-        chosen = drawn <= np.sort(drawn)[:_STRATIFIED_ROWS][-1]
-        k, l = (centred_gram(points, teams[chosen]) for points in self.points(rows[chosen]))
-        return k, l, teams[chosen]
-
-
-def _qualified(variable: Sample, name: Name) -> str:
-    return variable.label if variable.width == 1 else f"{variable.label}[{name}]"
+        samples = [variable.take(rows) for variable in self.variables]
+        if self.maps is not None:
+            return [MappedPoints(each, own.on_host()) for each, own in zip(self.maps, samples, strict=True)]
+        use = Use(contrast=True, ranking=True)
+        return [kernel.points(own, use) for kernel, own in zip(self.kernels, samples, strict=True)]

@@ -1,156 +1,197 @@
-"""Kernel ridge regression on the conditions, in low-rank form, which leaves what they do not explain."""
+"""Ridge regression on the conditions, which leaves what they do not explain."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from meanmap.data.sample import Sample
 from meanmap.data.summaries import evenly
-from meanmap.engine.features import Nystrom
-from meanmap.engine.threads import run
-from meanmap.engine.tiles import stripes
-from meanmap.kernels.automatic import Automatic
-from meanmap.primitives.arrays import Floats, Ints, to_numpy
-from meanmap.views.columns import Levels
-from meanmap.views.geometry import Spacing, at_rung
+from meanmap.engine.pages import over_pages
+from meanmap.inference.independence.basis import Basis, Conditions
+from meanmap.inference.independence.jumps import SCANNED_COLUMNS, strongest_jump
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.distances import Cloud
+from meanmap.rows.drift import broken_lines
+from meanmap.rows.structure import Structure, places_in_time
 
 Result = TypeVar("Result")
 
 _HELD_CELLS, _PAGE_ROWS = 2**24, 4096
-_PENALTIES = np.logspace(-7, 1, 25)
-_KNOTS, _ADDITIVE_COLUMNS, _QUADRATIC_COLUMNS = 10, 24, 12
+_PENALTIES = np.logspace(-12, -1, 34)
+"""For each row."""
+_MOST_JUMPS = 16
+_MODULATORS, _PROBES = 6, 16
+
+
+class FixedEffects:
+    """Terms that no penalty shrinks: a mean for each level of each factor, and any further sparse columns."""
+
+    def __init__(self, count: int, factors: Sequence[Ints], further: Any = None) -> None:
+        self.rows, self.design, self.freedom = count, None, 1
+        if not factors and further is None:
+            return
+        from scipy import sparse
+        from scipy.sparse.linalg import splu
+
+        parts = [sparse.csr_array((np.ones(count), codes, np.arange(count + 1))) for codes in factors]
+        parts += [] if further is None else [further]
+        self.design = sparse.hstack(parts, format="csr")
+        # Each part holds the constant, so a hair of ridge makes the system regular.
+        gram = self.design.T @ self.design + 1e-9 * sparse.eye_array(self.design.shape[1])
+        self.factored = splu(gram.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        # A level that the others span, as a store's region is, leaves a pivot of only that hair.
+        self.freedom = int(np.count_nonzero(self.factored.U.diagonal() > 1e-4))
+
+    def sums(self, values: Floats, rows: slice = slice(None)) -> Floats:
+        if self.design is None:
+            return (np.ones(len(values)) @ values)[None]
+        return np.asarray(self.design[rows].T @ values)
+
+    def coefficients(self, sums: Floats) -> Floats:
+        return sums / self.rows if self.design is None else np.asarray(self.factored.solve(sums))
+
+    def fitted(self, coefficients: Floats) -> Floats:
+        return coefficients if self.design is None else np.asarray(self.design @ coefficients)
 
 
 @dataclass(frozen=True)
-class Basis:
-    """Features of a sum of kernels: quadratic, Gaussian on all columns, and Gaussian on each column alone."""
-
-    kernel: Automatic
-    joint: tuple[Nystrom, ...]
-    knots: Floats
-    """(knots, numeric columns)"""
-    categories: tuple[Levels, ...]
-
-    @classmethod
-    def of(cls, kernel: Automatic, sample: Sample, rank: int) -> Basis:
-        scaled = to_numpy(kernel.scaled(sample))
-        # Few columns leave room for fine detail, and many only for the smoothest interactions.
-        rung = Spacing.of(kernel, sample).rung(rank, 3)
-        rungs = {-1: rank} if rung < 2 else {0: rank // 3, rung: rank - rank // 3}
-        joint = tuple(Nystrom.of(at_rung(kernel, each), sample, max(size, 1)) for each, size in rungs.items())
-        additive = 1 < sample.width <= _ADDITIVE_COLUMNS
-        count = min(max(_KNOTS, rank // 16), len(sample) // (4 * sample.width)) * additive
-        knots = np.quantile(scaled, np.linspace(0.01, 0.99, count), axis=0)
-        categories = tuple(Levels.of(sample, j, unseen=False) for j in sample.levels)
-        return cls(kernel, joint, knots if count > 2 else knots[:0], categories)
-
-    def __call__(self, sample: Sample) -> Floats:
-        scaled = to_numpy(self.kernel.scaled(sample))
-        parts = [each(sample) for each in self.joint]
-        parts += [2 * scaled, *(each(sample.host[:, each.position]) for each in self.categories)]
-        if scaled.shape[1] <= _QUADRATIC_COLUMNS:
-            first, second = np.triu_indices(scaled.shape[1])
-            parts.append(0.3 * scaled[:, first] * scaled[:, second])
-        if len(self.knots):
-            widths = 1.5 * np.maximum(np.gradient(self.knots, axis=0), 0.1)
-            apart = (scaled[:, None] - self.knots) / widths
-            parts.append(np.exp(-(apart**2) / 2).reshape(len(sample), -1))
-        return np.concat(parts, axis=1)
+class Fit:
+    residuals: Floats
+    penalty: float
 
 
 class Regression:
-    """Each of `levels` has a mean of its own, which no penalty shrinks."""
+    """Strata get means of their own. If the variables `drift`, a broken line in time takes that out."""
 
-    def __init__(self, kernel: Automatic, conditions: Sample, levels: Ints, rank: int) -> None:
-        self.basis, self.conditions, self.levels = Basis.of(kernel, conditions, rank), conditions, levels
-        self.sizes = np.bincount(levels)
-        self.width = self.basis(conditions.take(slice(2))).shape[1]
-        self.held = self.basis(conditions) if len(levels) * self.width <= _HELD_CELLS else None
-        gram, sums = np.zeros((self.width, self.width)), np.zeros((len(self.sizes), self.width))
-        for own_gram, own_sums in self._pages(lambda cut, rows: (rows.T @ rows, self._sums(rows, cut))):
+    def __init__(
+        self, conditions: Conditions, structure: Structure, rank: int | None = None, drift: bool = False
+    ) -> None:
+        count, self.held = len(conditions), None
+        factors = conditions.factors() + ([] if structure.strata is None else [structure.strata])
+        slow = broken_lines(count)[places_in_time([count], structure.time)] if drift else None
+        self.effects = effects = FixedEffects(count, factors, slow)
+        self.conditions, self.units, self.basis = conditions, structure.units, Basis.of(conditions, rank)
+        first = self.basis(slice(_PAGE_ROWS))
+        self.width = first.shape[1]
+        if count * self.width <= _HELD_CELLS:
+            self.held = first if count <= _PAGE_ROWS else np.concat(list(self._pages(lambda _, rows: rows)))
+        gram, sums = 0, 0
+        for own_gram, own_sums in self._pages(lambda cut, rows: (rows.T @ rows, effects.sums(rows, cut))):
             gram, sums = gram + own_gram, sums + own_sums
-        self.means = sums / self.sizes[:, None]
+        self.means = effects.coefficients(sums)
         values, self.directions = np.linalg.eigh(gram - sums.T @ self.means)
         self.values = values.clip(0)
-        self.freedom = len(levels) - len(self.sizes)
+        self.freedom = count - effects.freedom
+        # Below this, the penalty would be lost in the rounding errors of the eigenvalues.
+        self.penalties = np.maximum(_PENALTIES * count, 1e-14 * np.trace(gram))[:, None]
 
     def _pages(self, function: Callable[[slice, Floats], Result]) -> Iterator[Result]:
-        def page(cut: slice) -> Result:
-            return function(
-                cut, self.basis(self.conditions.take(cut)) if self.held is None else self.held[cut]
-            )
+        count = len(self.conditions)
+        if self.held is not None:
+            return iter([function(slice(None), self.held)])
+        work = count * self.width * (20.0 + self.width / 10)
+        return over_pages(lambda cut: function(cut, self.basis(cut)), count, _PAGE_ROWS, work)
 
-        work = len(self.levels) * self.width * (20.0 + self.width / 10) * (self.held is None)
-        return run(page, stripes(len(self.levels), _PAGE_ROWS), work, loops=False)
+    def fit(self, features: Floats, undersmoothing: float) -> Fit:
+        """With a penalty that is `undersmoothing` times less than the one that predicts best.
 
-    def _sums(self, values: Floats, cut: slice = slice(None)) -> Floats:
-        """The sum of the rows of `values` in each level."""
-        from scipy.sparse import csc_array
-
-        if len(self.sizes) == 1:
-            return np.asarray(values.sum(axis=0, keepdims=True))
-        rows = len(values)
-        members = csc_array((np.ones(rows), self.levels[cut], np.arange(rows + 1)), (len(self.sizes), rows))
-        return np.asarray(members @ values)
-
-    def residuals(
-        self, sets: Sequence[Floats], undersmoothing: Sequence[float]
-    ) -> list[tuple[Floats, Floats]]:
-        """What is left of each set of features, and the share that is left along each direction of the basis.
-
-        A set's penalty is its `undersmoothing` times less than the one that predicts best: what remains of
-        the conditions raises false alarms, whereas too close a fit only costs a little power.
+        What remains of the conditions raises false alarms, whereas too close a fit only costs a little power.
         """
-        features, widths = np.hstack(sets), [each.shape[1] for each in sets]
-        features -= (self._sums(features) / self.sizes[:, None])[self.levels]
-        along = self.directions.T @ sum(self._pages(lambda cut, rows: rows.T @ features[cut]))
-        cuts = np.cumsum(widths)[:-1]
-        jobs = zip(np.hsplit(features, cuts), np.hsplit(along, cuts), undersmoothing, strict=True)
-        penalties = [self._penalty(*job) for job in jobs]
-        weights = self.directions @ (along / (self.values[:, None] + np.repeat(penalties, widths)))
-        features -= np.concat(list(self._pages(lambda cut, rows: rows @ weights)))
-        features += (self.means @ weights)[self.levels]
-        return [
-            (own, penalty / (self.values + penalty))
-            for own, penalty in zip(np.hsplit(features, cuts), penalties, strict=True)
-        ]
+        centred, along = self._projected(features)
+        penalty = self._penalty(centred, along, undersmoothing)
+        return Fit(self._left(centred, along, penalty), penalty)
 
-    def _penalty(self, features: Floats, along: Floats, undersmoothing: float) -> float:
+    def residuals(self, features: Floats, penalty: float) -> Floats:
+        return self._left(*self._projected(features), penalty)
+
+    def freedom_left(self, penalty: float) -> float:
+        return self.freedom - float(np.sum(self.values / (self.values + penalty)))
+
+    def _projected(self, features: Floats) -> tuple[Floats, Floats]:
+        centred = features - self.effects.fitted(self.effects.coefficients(self.effects.sums(features)))
+        return centred, self.directions.T @ sum(self._pages(lambda cut, rows: rows.T @ centred[cut]))
+
+    def _left(self, centred: Floats, along: Floats, penalty: float) -> Floats:
+        weights = self.directions @ (along / (self.values[:, None] + penalty))
+        predicted = np.concat(list(self._pages(lambda _, rows: rows @ weights)))
+        return np.asarray(centred - predicted + self.effects.fitted(self.means @ weights))
+
+    def _penalty(self, centred: Floats, along: Floats, undersmoothing: float) -> float:
         """By generalised cross-validation, among the penalties that leave half of the rows' freedom."""
-        penalties = _PENALTIES[:, None] * len(features) / 100
-        left = penalties / (self.values + penalties)
-        explained = ((1 + left) / (self.values + penalties)) @ (along**2).sum(axis=1)
+        left = self.penalties / (self.values + self.penalties)
+        explained = ((1 + left) / (self.values + self.penalties)) @ (along**2).sum(axis=1)
         freedom = self.freedom - (1 - left).sum(axis=1)
-        allowed = (freedom >= self.freedom / 2) | (np.arange(len(freedom)) == len(freedom) - 1)
-        errors = (np.sum(features**2) - explained) / np.maximum(freedom, 1e-9) ** 2
-        best = penalties[np.argmin(np.where(allowed, errors, np.inf)), 0]
-        return float(max(best / undersmoothing, penalties[allowed][0, 0]))
+        allowed = freedom >= self.freedom / 2
+        allowed[-1] = True
+        errors = (np.vdot(centred, centred) - explained) / np.maximum(freedom, 1e-9) ** 2
+        best = self.penalties[np.argmin(np.where(allowed, errors, np.inf)), 0]
+        return float(max(best / undersmoothing, self.penalties[allowed][0, 0]))
 
-    def leading(self, count: int) -> Floats:
+    def without_jumps(self, fit: Fit, features: Floats) -> tuple[Fit, NDArray[np.bool_]]:
+        """The fit with a step wherever its residuals jump, which no smooth curve follows.
+
+        Steps are sought along each number, and along the linear combinations that predict `features`. The
+        rows that are marked lie so near to a step that they may be on its wrong side.
+        """
+        axes, orders = self.conditions.axes(features[:, :SCANNED_COLUMNS])
+        residuals, doubtful, count = fit.residuals, np.zeros(len(features), bool), len(features)
+        steps: list[tuple[int, Floats]] = []
+        taken: list[tuple[Floats, Floats]] = []
+        while len(steps) < _MOST_JUMPS:
+            if not (jump := strongest_jump(residuals * ~doubtful[:, None], orders, first=not steps)):
+                break
+            values, order = axes[:, jump.axis], orders[jump.axis]
+            step = (values >= values[order[jump.place]]).astype(np.float64)
+            # The direction of a combination is only an estimate.
+            margin = 1 if jump.axis < len(self.conditions.orders) else count // 32
+            doubtful[order[max(jump.place - margin, 0) : jump.place + margin]] = True
+            corners = [step * other for axis, other in steps[:2] if axis != jump.axis]
+            steps.append((jump.axis, step))
+            terms, before = np.stack([step, *corners], axis=1), len(taken)
+            for term, left in zip(terms.T, self.residuals(terms, fit.penalty).T, strict=True):
+                left = left - sum(share * (earlier @ left) for earlier, share in taken)
+                if term @ left > 1e-6:
+                    taken.append((term, left / (term @ left)))
+                    residuals = residuals - np.outer(taken[-1][1], term @ residuals)
+            if len(taken) == before:  # the fit had this step already
+                break
+        return Fit(residuals, fit.penalty), doubtful
+
+    def retained(self, penalty: float) -> float:
+        """The share that the fit leaves of noise which is constant within each group."""
+        if self.units is None:
+            return 1.0
+        noise = np.random.default_rng(0).standard_normal((int(self.units.max()) + 1, _PROBES))[self.units]
+        return float(np.vdot(noise, self.residuals(noise, penalty)) / np.vdot(noise, noise))
+
+    @cached_property
+    def modulators(self) -> Floats:
         """The functions of the conditions that vary most, bounded so that no far row rules them."""
-        scaled = (self.directions / np.sqrt(self.values / len(self.levels) + 1e-9))[:, ::-1][:, :count]
-        scores = np.concat(list(self._pages(lambda cut, rows: rows @ scaled)))
+        scaled = self.directions / np.sqrt(self.values / len(self.conditions) + 1e-9)
+        scores = np.concat(list(self._pages(lambda _, rows: rows @ scaled[:, ::-1][:, :_MODULATORS])))
         return np.asarray(np.tanh((scores - scores.mean(axis=0)) / 2))
 
     def are_smooth(self, residuals: Floats) -> NDArray[np.bool_]:
         """Whether each column mostly has the same sign in rows with near conditions, as noise would not."""
         rows = evenly(len(residuals), _PAGE_ROWS)
-        points, asked = self.basis.kernel.points(self.conditions.take(rows)), evenly(len(rows), 128)
-        apart = to_numpy(points[asked].separation(points))
+        points, asked = Cloud.of(self.conditions.coordinates[rows], mend=False), evenly(len(rows), 128)
+        apart = points[asked].squared_distances(points)
         nearest = np.where(apart > 1e-12, apart, np.inf).argmin(axis=1)
         agree = (residuals[rows[asked]] * residuals[rows[nearest]] > 0).mean(axis=0)
         return np.asarray(agree > 0.5 + 2.5 / len(asked) ** 0.5)
 
-    def shortfall(self, left: Floats, right: Floats) -> float:
-        """The spread that products of residuals seem to have over the true one, from their shares left.
+    def shown_variance(self, x: float, y: float) -> float:
+        """The variance that products of residuals seem to have over the true one, under these two penalties.
 
         Fitting shrinks each residual, but also ties them together, which gives back part of the variance.
         """
+        left, right = x / (self.values + x), y / (self.values + y)
         untouched = self.freedom - self.width
-        seeming = (untouched + left @ left) * (untouched + right @ right) / len(self.levels)
-        return float(np.clip(seeming / max(untouched + left**2 @ right**2, 1e-9), 0, 1) ** 0.5)
+        seeming = (untouched + left @ left) * (untouched + right @ right) / len(self.conditions)
+        by_row = float(seeming / max(untouched + left**2 @ right**2, 1e-9))
+        return max(min(by_row, self.retained(min(x, y))), 0)

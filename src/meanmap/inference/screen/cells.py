@@ -9,11 +9,12 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rows.series import midranks
+from meanmap.primitives.ranks import midranks
+from meanmap.rows.labels import dense
 from meanmap.views.columns import Levels
 from meanmap.views.ranks import MISSING, orthonormal_scores
 
-_RANK_CELLS, _SECTORS = 24, 12
+_RANK_CELLS, _SECTORS, _MOST_CODES = 24, 12, 64
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,27 @@ class Cells:
             count = int(codes.max()) + 1
         codes[gaps] = count
         return cls(codes, count, ordered)
+
+    @classmethod
+    def of_codes(cls, values: Floats) -> Cells:
+        """Each whole number of (columns, rows) as a category. Beyond `_MOST_CODES`, they share cells."""
+        gaps = np.isnan(values)
+        codes = np.stack([dense(column) for column in np.nan_to_num(values)]) % _MOST_CODES
+        count = int(codes.max()) + 1
+        codes[gaps] = count
+        return cls(codes, count, False)
+
+    @classmethod
+    def of_gaps(cls, values: Floats) -> Cells:
+        """Whether each value of (columns, rows) is missing."""
+        return cls(np.isnan(values).astype(np.intp), 2, False)
+
+    def by_row(self) -> Floats:
+        """(columns, rows, features), each of unit variance among the rows that have a value, and else 0."""
+        places = self.codes + (self.count + 1) * np.arange(len(self.codes))[:, None]
+        counts = np.bincount(places.ravel(), minlength=len(places) * (self.count + 1))
+        table, _ = features(counts.reshape(len(places), -1)[:, :-1].astype(np.float64), self.ordered)
+        return np.concat(np.pad(table, ((0, 0), (0, 1), (0, 0)))).take(places, axis=0)
 
     def tables(self, target: Cells) -> Floats:
         """(columns, cells, cells of the target): the counts of the rows that have both values."""

@@ -55,6 +55,8 @@ class Tables:
     correlations: Floats
     """(tables, features of the column, features of the target)"""
     rows: Floats
+    counted: bool = True
+    """Whether the correlations are those of the counts, so that the deviance can check their tail."""
 
     @classmethod
     def of(cls, counts: Floats, ordered: tuple[bool, bool]) -> Tables:
@@ -91,7 +93,7 @@ class Tables:
         statistics, freedom = squares * worth * (self.rows[:, None] - 1).clip(0), np.maximum(a * b, 1)
         pvalues = np.where(np.tril(same, -1).any(axis=2), np.inf, chdtrc(freedom, statistics) / weights)
         # The deviance can only raise a p-value, so it is needed only for the span that leads.
-        checked, each = np.zeros(a.shape, bool), np.arange(count)
+        checked, each = np.full(a.shape, not self.counted), np.arange(count)
         while True:
             best = pvalues.argmin(axis=1)
             table = np.flatnonzero(~checked[each, best] & (pvalues[each, best] < 1) & (a * b).all(axis=1))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from meanmap.data.missing import complete_rows
 from meanmap.data.sample import Name, Sample
 from meanmap.inference.results import plain
+from meanmap.inference.tabular import frame_of
 from meanmap.presentable import Presentable
 
 
@@ -28,6 +29,8 @@ class Relation:
     """The normalised HSIC of their ranks or categories, from 0 to 1."""
     rows: int
     """The rows that have both values."""
+    reading: str = "values"
+    """What gave the strongest evidence: its "values", "categories", "missing values" or "steps"."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,8 +44,10 @@ class Screening(Presentable):
     size: int
     """The rows that were used."""
     rows: str
-    """How the rows were treated: "independent", "series" or "copies"."""
+    """How the rows were treated: "independent", "series", "groups" or "copies"."""
     notes: tuple[str, ...]
+    given: str | None = field(default=None, kw_only=True)
+    """The name of the conditions."""
     table: Sample = field(kw_only=True)
     outcome: Sample = field(kw_only=True)
     """The target's value for each row of `table`."""
@@ -57,11 +62,19 @@ class Screening(Presentable):
         column = self.table.select([name])
         rows = complete_rows([column])
         kept = slice(None) if rows is None else rows
-        return column.column(0)[kept], self.outcome.column(0)[kept]
+        return column.cells()[kept] if column.width > 1 else column.column(0)[kept], self.outcome.column(0)[
+            kept
+        ]
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each column, in the order of `columns`."""
+        return frame_of(
+            {**vars(each), "discovery": each.qvalue <= self.fdr} for each in self.columns.values()
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold."""
-        names = ("target", "fdr", "size", "rows", "discoveries", "notes")
+        names = ("target", "fdr", "size", "rows", "given", "discoveries", "notes")
         columns = {name: vars(relation) for name, relation in self.columns.items()}
         return dict(
             plain({"test": "screen", **{name: getattr(self, name) for name in names}, "columns": columns})

@@ -1,0 +1,61 @@
+"""The correlations between features of two variables, as they are and in every draw, under either null."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meanmap.data.sample import Sample
+from meanmap.inference.independence.products import Bins, ProductSums
+from meanmap.inference.independence.statistics import Matchings
+from meanmap.inference.independence.tables import FeaturePairs, Table, tables
+from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.blocks import Blocks
+
+
+@dataclass(frozen=True)
+class Correlations:
+    observed: Floats
+    """(features of x, features of y)"""
+    squares: Callable[[Any], Floats]
+    """(those pairs, draws): each about χ² with one degree of freedom."""
+    work: float
+    """For each draw."""
+    doubt: str | None = None
+    """Why the rows are too few to show any of them, if they are."""
+
+
+def correlations(
+    pairs: FeaturePairs, variables: Sequence[Sample], layout: Blocks | Bins, strata: Ints | None, work: float
+) -> list[Correlations]:
+    """For each pair of standardised feature matrices."""
+    if isinstance(layout, Bins):
+        every = layout.centred_sums(pairs, variables, work)
+        return [binned(layout, sums, layout.centring_share) for sums in every]
+    found = tables(pairs, variables, layout.rows, work, layout.centring, strata)
+    return [_swapped(table, max(layout.freedom, 1)) for table in found]
+
+
+def binned(bins: Bins, sums: ProductSums, shown: float) -> Correlations:
+    """The bins show the share `shown` of the variance."""
+    observed = sums.products.sum(axis=0) / len(bins.partition.labels)
+    if not observed.size:
+        return Correlations(observed, np.asarray, 0.0)
+    corrected = bins.corrected(sums.products, shown * sums.shown_variance)
+    form = bins.partition.feature_statistic(corrected)
+    return Correlations(observed, form, form.work, bins.doubt(corrected))
+
+
+def _swapped(table: Table, freedom: float) -> Correlations:
+    g = len(table.products)
+    flat = table.products.reshape(g * g, -1).astype(np.float32, copy=False)
+    flat /= np.float32(freedom**0.5)
+
+    def squares(draws: Matchings) -> Floats:
+        sums = draws.mask @ flat
+        return np.asarray(np.square(sums, out=sums).T)
+
+    return Correlations(table.products.trace() / freedom**0.5, squares, 8 * flat.shape[1])

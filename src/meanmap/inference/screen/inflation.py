@@ -1,0 +1,61 @@
+"""How many rows of a series, or of groups, are worth one independent row to a correlation.
+
+If a column and the target are independent, the variance of their correlation follows from how each resembles
+itself between rows. Features come as (columns, rows, features).
+"""
+
+import numpy as np
+
+from meanmap.primitives.arrays import Floats, Ints
+
+_BAND_RATIO = 1.15
+_FEW_PERIODS, _WAVES_A_PERIOD = 10, 5
+
+
+def series_inflation(own: Floats, target: Floats, slowest: int) -> Floats:
+    """(columns, features, features of the target): Bartlett's Σ ρ(lag)·ρ′(lag), from the two spectra.
+
+    Spectra are averaged only over near frequencies, so that two trends count as the few waves that they are.
+    """
+    (theirs,), widths = _spectra(target, slowest)
+    ours, _ = _spectra(own, slowest)
+    return np.asarray(widths.sum() * (ours / widths) @ theirs.T)
+
+
+def slowest_band(codes: Ints) -> int:
+    """If the target only names a few periods, its slowest waves are pooled, as a two-sample test does."""
+    periods = 1 + int(np.count_nonzero(np.diff(codes)))
+    return _WAVES_A_PERIOD * periods if periods == len(np.unique(codes)) <= _FEW_PERIODS else 1
+
+
+def _spectra(features: Floats, slowest: int) -> tuple[Floats, Ints]:
+    """(columns, features, bands): the share of each feature's power in each band, and each band's width."""
+    from scipy.fft import next_fast_len, rfft
+
+    length = next_fast_len(features.shape[1], real=True)
+    powers = np.arange(np.log(length // 2) / np.log(_BAND_RATIO))
+    starts = np.unique((_BAND_RATIO**powers).astype(np.intp))
+    starts = starts[(starts == 1) | (starts > slowest)]
+    waves = rfft(np.ascontiguousarray(features.mT, np.float32), length)
+    power = np.add.reduceat(waves.real**2 + waves.imag**2, starts, axis=2, dtype=np.float64)
+    widths = np.diff(starts, append=length // 2 + 1)
+    return power / np.maximum(power.sum(axis=2, keepdims=True), 1e-300), widths
+
+
+def group_inflation(own: Floats, target: Floats, groups: Ints) -> Floats:
+    """Kish's design effect, 1 + (m − 1)·ρ·ρ′, for a typical group of m rows and each side's likeness."""
+    sizes = np.bincount(groups)
+    typical = float(sizes @ sizes) / len(groups)
+    return np.asarray(1 + (typical - 1) * _likeness(own, groups)[:, :, None] * _likeness(target, groups))
+
+
+def _likeness(features: Floats, groups: Ints) -> Floats:
+    """(columns, features): the correlation of two rows of one group, over all such pairs."""
+    sizes = np.bincount(groups)
+    sums = np.add.reduceat(features[:, np.argsort(groups, kind="stable")], np.cumsum(sizes) - sizes, axis=1)
+    squares = np.einsum("cif,cif->cf", features, features)
+    between = np.einsum("cgf,cgf->cf", sums, sums) - squares
+    pairs = max(float(sizes @ (sizes - 1)), 1)
+    # Centring on the mean of all rows makes any two of them a little unlike.
+    likeness = between / pairs / np.maximum(squares / len(groups), 1e-300) + 1 / (len(groups) - 1)
+    return np.asarray(likeness.clip(0, 1))
