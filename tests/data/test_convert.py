@@ -8,8 +8,10 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from meanmap.data.convert import as_sample, check_rows
+import meanmap as mm
+from meanmap.data.convert import as_sample, as_samples, check_rows
 from meanmap.data.missing import complete_rows, refuse_missing
+from meanmap.data.pooling import pool
 from meanmap.errors import InputError, InputTypeError
 
 LIBRARIES = [dict, pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table]
@@ -43,6 +45,10 @@ def test_any_type_of_number_becomes_float64(dtype):
         (pd.Series([True, None], dtype="boolean"), [[1], [np.nan]]),
         (pl.Series([1.0, None, np.nan]), [[1], [np.nan], [np.nan]]),
         (pa.chunked_array([[1], [None]]), [[1], [np.nan]]),
+        (pl.Series([2**70, None], dtype=pl.Int128), [[2.0**70], [np.nan]]),
+        (pa.array([1_500_000_001, None], pa.time64("ns")), [[1.5], [np.nan]]),
+        (pd.DataFrame({"z": [1 + 2j, 3j]}), [[1, 2], [0, 3]]),
+        ({"v": np.eye(2), "w": [[1, 2], None]}, [[1, 0, 1, 2], [0, 1, np.nan, np.nan]]),
         (pa.array([1.5, None]), [[1.5], [np.nan]]),
         (pd.Series(pd.to_datetime(["1970-01-01 02:00+01:00"])), [[3600]]),
     ],
@@ -138,6 +144,7 @@ def test_a_declared_category_may_hold_anything():
         ({"a": [1, 2], "b": [1]}, InputError, "'a' has 2, 'b' has 1"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), InputError, "share a name"),
         (["1,234", "5,678"], InputError, "decimals or thousands"),
+        ([1, 10**400], InputError, "infinite value in column 0, row 1"),
         ("table.csv", InputTypeError, "not str"),
         (3.0, InputTypeError, "not float"),
     ],
@@ -145,6 +152,28 @@ def test_a_declared_category_may_hold_anything():
 def test_bad_data_is_named(data, error, message):
     with pytest.raises(error, match=message):
         as_sample(data)
+
+
+@pytest.mark.parametrize("codes", [pd.Categorical([7, 3, 7]), pa.array([7, 3, 7]).dictionary_encode()])
+def test_coded_integers_are_categories(codes):
+    assert as_sample(codes).kinds == as_sample({"a": codes}).kinds == {0: "category"}
+    assert as_sample(codes).column(0).tolist() == [7, 3, 7]
+
+
+def test_a_batch_of_arrow_is_matched_by_name():
+    batches = [pa.record_batch({"a": [1], "b": [2]}), pa.record_batch({"b": [4], "a": [3]})]
+    assert pool(as_samples(batches)).values.tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_column_of_vectors_is_chosen_by_its_name():
+    sample = as_sample(pl.DataFrame({"v": [[1, 2], [3, 4]], "n": [5, 6]}))
+    assert (sample.select(["v"]).names, sample.drop(["v"]).names) == (("v[0]", "v[1]"), ("n",))
+
+
+def test_chains_of_draws_get_a_note_that_names_their_shape():
+    x, y = np.random.default_rng(0).normal(size=(2, 4, 50, 2))
+    assert any("shape (4, 50, 2)" in note for note in mm.mmd_test(x, y, rng=0).notes)
+    assert not as_sample(x.transpose(1, 0, 2)).notes
 
 
 def test_too_few_rows_are_told_the_minimum():

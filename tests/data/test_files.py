@@ -1,13 +1,22 @@
 import bz2
+import csv
 import datetime
+import decimal
 import gzip
 import io
 import json
+import os
+import signal
 import sys
+import threading
 
+import duckdb
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -15,7 +24,7 @@ from meanmap.data.convert import as_sample
 from meanmap.data.files.options import MOST_COLUMNS, FileOptions
 from meanmap.data.files.reader import read_file
 from meanmap.errors import InputError
-from tests.shared import data_file
+from tests.shared import FOLDER, data_file, needs_shared
 
 CLEAN = "kind,length,mass\nfig,39.1,3750\nplum,NA,3800\nfig,40.35,3250\nplum,36.7,3450\nfig,38.9,3625\n"
 HEADER, _, BODY = CLEAN.partition("\n")
@@ -63,6 +72,15 @@ SAME_TABLE = {
     "title": "Fruit, 2024\n\n" + CLEAN,
     "padded title": "Fruit,,\nExported,2024,\n,,\n" + CLEAN.replace("\n", ",\n"),
     "comments": "# made, by hand\n# in 2024\n#" + CLEAN,
+    "many comments": "# remark 1, of many\n" * 3000 + CLEAN,
+    "comments without a blank": "#remark 1\n" * 300 + CLEAN,
+    "comments among the rows": CLEAN.replace("\nplum", '\n# fig,1,2\n# a 5" pot, "\nplum'),
+    "names in a comment": "# fruit of the orchard\n# " + CLEAN.replace(",", " "),
+    "much prose": "Line 1 of the report on fruit\n" * 400 + CLEAN,
+    "much prose above blanks": "Line 1 of the report on fruit\n" * 400 + CLEAN.replace(",", " "),
+    "settings": "".join(f"setting {k},{k}\n" for k in range(300)) + CLEAN,
+    "two blanks before quotes": CLEAN.replace("fig", '  "fig"'),
+    "units above text": f"{HEADER}\nname,mm,g\n{BODY}",
     "separator line": "sep=;\n" + SEMICOLONS,
     "units": f"{HEADER}\n,mm,g\n{BODY}",
     "groups of names": "what,size,size\n" + CLEAN,
@@ -171,6 +189,10 @@ def test_types_are_decided_on_every_row(read):
         ("a,b\n1,5,2,5\n2,5,3,5\n", "Line 2 .* 4 cells"),
         ("a,b\n1,5,2\n1,7,3\n1,2,3\n", "Line 2 .* 3 cells"),
         (f"{HEADER}\nfig,lost,lost\n{BODY}", "'lost' in row 0"),
+        ('// by hand\n{"a": 1}\n', "Line 1 .* not a JSON record"),
+        ("a:b\n1.5:2\n2.5:3\n3.5:4\n", "lines seem to hold several cells.*--separator"),
+        ("a,b\nfig,1,5\nplum,2,5\nfig,3,5\nfig,4,5\n", "Line 2 .* 3 cells"),
+        ("# only\n# remarks\n", "only comments"),
         ("[1, 2]\n[3, 4]\n", "Cannot read"),
         (CLEAN + CLEAN, "'length' in row 5"),
         (CLEAN.replace("39.1", "oops"), "'oops' in row 0"),
@@ -339,3 +361,72 @@ def test_real_graphs():
 def test_a_time_keeps_its_offset(read):
     text = "at,n\n1970-01-01T02:00:00+01:00,1\n1970-01-01 02:00:00,2\n"
     assert read(text).values[:, 0].tolist() == [3600, 7200]
+
+
+@needs_shared
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("files/*")), ids=lambda path: path.name)
+def test_awkward_files_hold_the_clean_table(path):
+    if path.name == "prose-and-remarks.txt":
+        first = next(k for k, line in enumerate(path.read_text().splitlines(), 1) if "Unchecked" in line)
+        with pytest.raises(InputError, match=f"Line {first} "):
+            read_file(path)
+        return
+    sample, clean = read_file(path), read_file(FOLDER / "files" / "clean.csv")
+    numbers = sample.drop(sample.names[j] for j in sample.levels)
+    assert numbers.names == ((0, 1, 2) if path.name == "blanks-then-tab.txt" else clean.names)
+    assert_array_equal(numbers.values, clean.values)
+
+
+def test_the_cells_of_a_workbook(read):
+    book = openpyxl.Workbook()
+    for row in (["took", "a", "b"], *([datetime.timedelta(hours=h), 1.234, "2,5"] for h in (2, 26, 50, 3))):
+        book.active.append(row)
+    for options in ({}, {"decimal": ","}):
+        assert read(saved(book.save), **options).values[1].tolist() == [26 * 3600, 1.234, 2.5]
+    book.active["B3"] = "#DIV/0!"
+    with pytest.raises(InputError, match="'#DIV/0!' in row 1"):
+        read(saved(book.save))
+
+
+@pytest.mark.parametrize("options", [{}, {"date_format": "%d-%m-%y"}])
+def test_text_in_json_is_read_as_in_csv(read, options):
+    frame = pd.DataFrame({"day": ["02-01-24", "03-01-24"], "code": ["1001-1-1", "1002-1-1"], "n": [1, 2]})
+    sample = read(frame.to_json(orient="records", lines=True), **options)
+    assert sample.kinds == {0: "date" if options else "text", 1: "text"}
+    assert_same(sample, read(frame.to_csv(index=False), **options))
+
+
+def test_wide_decimals_and_coded_integers_in_parquet(read):
+    wide = pa.array([decimal.Decimal("1.25")], pa.decimal256(50, 10))
+    sample = read(saved(lambda to: pq.write_table(pa.table({"a": wide, "b": pd.Categorical([7])}), to)))
+    assert (sample.cells().tolist(), sample.kinds) == ([[1.25, 7]], {1: "category"})
+
+
+def test_versions_are_told_by_their_name(read):
+    assert read("app_version,a\n1.1,1.1\n1.10,1.10\n").cells().tolist() == [["1.1", 1.1], ["1.10", 1.1]]
+
+
+def test_many_dates_are_read_as_few_are(read):
+    rows = "2024-01-31T10:00:00.25+02:00,1\n2024-02-01 07:30,2\n2024-02-02,3\nNA,4\n"
+    assert_array_equal(read("at,n\n" + rows * 6000).values[-4:], read("at,n\n" + rows).values)
+
+
+def test_a_long_cell_leaves_the_limit_of_csv_alone(read):
+    before = csv.field_size_limit()
+    assert len(read(f"a,n\n{'u' * (before + 1)},1\nv,2\n").column(0)[0]) == before + 1
+    assert csv.field_size_limit() == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_in_a_query_is_a_keyboard_interrupt(read, monkeypatch):
+    def long_query(*_):
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        duckdb.connect().execute("SELECT sum(sin(range)) FROM range(300_000_000)").fetchall()
+
+    monkeypatch.setattr("meanmap.data.files.reader.plan_query", long_query)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            read(CLEAN)
+    finally:
+        signal.signal(signal.SIGINT, before)
