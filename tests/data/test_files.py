@@ -10,7 +10,6 @@ import signal
 import sys
 import threading
 
-import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -192,6 +191,8 @@ def test_types_are_decided_on_every_row(read):
         ('// by hand\n{"a": 1}\n', "Line 1 .* not a JSON record"),
         ("a:b\n1.5:2\n2.5:3\n3.5:4\n", "lines seem to hold several cells.*--separator"),
         ("a,b\nfig,1,5\nplum,2,5\nfig,3,5\nfig,4,5\n", "Line 2 .* 3 cells"),
+        ("a,b\n" + "1,2\n" * 9 + "c,d,e\n" + "1,2,3\n" * 9, "two tables.*--header-line 11"),
+        ("1,2\n" * 9 + "1,2,3\n" * 9, "Line 1 .* 2 cells"),
         ("# only\n# remarks\n", "only comments"),
         ("[1, 2]\n[3, 4]\n", "Cannot read"),
         (CLEAN + CLEAN, "'length' in row 5"),
@@ -419,9 +420,9 @@ def test_a_long_cell_leaves_the_limit_of_csv_alone(read):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_ctrl_c_in_a_query_is_a_keyboard_interrupt(read, monkeypatch):
-    def long_query(*_):
+    def long_query(source, *_):
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        duckdb.connect().execute("SELECT sum(sin(range)) FROM range(300_000_000)").fetchall()
+        source.connection.execute("SELECT sum(sin(range)) FROM range(300_000_000)").fetchall()
 
     monkeypatch.setattr("meanmap.data.files.reader.plan_query", long_query)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it

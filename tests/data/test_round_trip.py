@@ -76,7 +76,12 @@ def write_sheet(table, path):
 
 
 @settings(
-    max_examples=12, phases=[Phase.generate], derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=12,
+    phases=[Phase.generate],
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 @given(tables())
 def test_every_form_gives_the_same_sample(tmp_path, table):

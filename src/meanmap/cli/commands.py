@@ -3,6 +3,7 @@
 import typer
 
 from meanmap.cli import options as o
+from meanmap.cli.changes import changes
 from meanmap.cli.request import CHOOSING, OUTPUT, READING, RUNNING, TESTING, Request, takes
 
 app = typer.Typer(
@@ -26,12 +27,12 @@ def demo(*, request: Request) -> None:
 
 
 @app.command()
-@takes("by", *CHOOSING, *_TEST)
-def compare(files: o.Files, levels: o.Levels = None, *, request: Request) -> None:
+@takes("by", "time", "weights", "alpha", "labels", *CHOOSING, *_TEST)
+def compare(files: o.Files, levels: o.Levels = None, control: o.Control = None, *, request: Request) -> None:
     """Do these files, or the sets of rows in one, differ? In which columns?"""
     from meanmap.cli import jobs
 
-    jobs.compare(files, levels or [], request)
+    jobs.compare(files, levels or [], control, request)
 
 
 @app.command()
@@ -59,3 +60,6 @@ def gate(reference: o.Reference, new: o.New, tolerance: o.Tolerance = 0.2, *, re
     from meanmap.cli import jobs
 
     raise typer.Exit(jobs.gate(reference, new, tolerance, request))
+
+
+app.command()(changes)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -11,7 +11,6 @@ from meanmap.cli.output import check_report
 from meanmap.cli.request import Request
 from meanmap.data.columns import object_array
 from meanmap.data.dates import looks_like_dates
-from meanmap.data.files.options import listed
 from meanmap.data.files.reader import Opened, find_columns, lone_indexes, open_files, parts_of, read_columns
 from meanmap.data.numerals import parse_number
 from meanmap.data.sample import Name, Sample
@@ -99,8 +98,8 @@ def _check_dates(sample: Sample, asked_for: set[Name | None]) -> None:
             )
 
 
-def with_levels(table: Sample, by: Name, texts: Sequence[str]) -> tuple[Sample, list[Any] | None]:
-    """`table` with the levels of `by` as numbers if they spell some, and those that --levels names."""
+def with_levels(table: Sample, by: Name) -> tuple[Sample, Callable[[str], Any]]:
+    """`table` with the levels of `by` as numbers if they spell some, and the level that a text names."""
     j = table.position(by)
     spelled = table.levels[j].tolist()
     numbers = [parse_number(level) for level in spelled]
@@ -110,15 +109,14 @@ def with_levels(table: Sample, by: Name, texts: Sequence[str]) -> tuple[Sample, 
     levels = spelled
     if plain and len(set(numbers)) == len(numbers):
         levels = [int(number) if number.is_integer() else number for number in numbers]
-    chosen = []
-    for text in listed(texts, spelled):
+
+    def level_of(text: str) -> Any:
         name = matching_name(text, spelled)
         found = [k for k, level in enumerate(spelled) if level == name] or [
             k for k, number in enumerate(numbers) if number == parse_number(text)
         ]
         if len(found) != 1:
-            raise InputError(
-                f"Column {by!r} has no level {text!r} for --levels. It has {listing(spelled, 20)}."
-            )
-        chosen.append(levels[found[0]])
-    return replace(table, levels={**table.levels, j: object_array(levels)}), chosen or None
+            raise InputError(f"Column {by!r} has no level {text!r}. It has {listing(spelled, 20)}.")
+        return levels[found[0]]
+
+    return replace(table, levels={**table.levels, j: object_array(levels)}), level_of

@@ -12,6 +12,7 @@ from meanmap.cli.inputs import Inputs, read_inputs, with_levels
 from meanmap.cli.kernels import kernel_for, named_kernel, own_kernels
 from meanmap.cli.output import in_command_terms, progress_bar, show
 from meanmap.cli.request import Request
+from meanmap.data.files.options import listed
 from meanmap.data.roles import unfit_columns
 from meanmap.data.sample import Name, Sample
 from meanmap.engine.cluster import connected
@@ -22,24 +23,28 @@ from meanmap.kernels import Kernel
 _GATE_STATUS = {"pass": 0, "fail": 1, "cannot tell": 3}
 
 
-def compare(files: Sequence[str], levels: Sequence[str], request: Request) -> None:
+def compare(files: Sequence[str], levels: Sequence[str], control: str | None, request: Request) -> None:
     files = _expanded(files) if sys.platform == "win32" else files
     if request.by is None and len(files) == 1:
         raise InputError("Name a second file to compare with, or a column that splits this one with --by.")
     if request.by is not None and len(files) > 1:
         raise InputError("--by splits one file. Leave it out to compare several.")
-    if levels and request.by is None:
-        raise InputError("--levels chooses among the values of the column that --by names. Add --by.")
+    if (levels or control is not None) and request.by is None:
+        raise InputError("--levels and --control choose among the values of a column. Add --by.")
     inputs = read_inputs(files, request)
     if inputs.by is not None and inputs.by in (inputs.groups, inputs.strata):
         raise InputError("--groups and --strata need another column than --by, or no row could change sides.")
     kernel, columns = _comparing_kernel(inputs, request)
-    options: dict[str, Any] = request.test_options() | inputs.about_rows
+    options: dict[str, Any] = request.test_options() | inputs.about_rows | request.wording()
     with showing_progress(progress_bar), connected(request.scheduler):
         if inputs.by is None:
             result = mm.mmd_test(*inputs.samples, kernel=kernel, columns=columns, **options)
         else:
-            table, chosen = with_levels(inputs.samples[0], inputs.by, levels)
+            table, level_of = with_levels(inputs.samples[0], inputs.by)
+            known = inputs.samples[0].levels[table.position(inputs.by)].tolist()
+            chosen = [level_of(text) for text in listed(levels, known)] or None
+            if control is not None:
+                options["control"] = level_of(control)
             result = mm.compare(table, inputs.by, chosen, kernel=kernel, columns=columns, **options)
         show_result(result, inputs, request)
 

@@ -91,6 +91,11 @@ class Request:
         """The keywords that every function takes."""
         return {"workers": self.workers, "rng": self.seed}
 
+    def wording(self) -> dict[str, Any]:
+        """The keywords that shape a test's verdict."""
+        labels = [label.strip() for each in self.labels for label in each.split(",")]
+        return {"alpha": self.alpha, **({"labels": labels} if labels else {})}
+
     def test_options(self) -> dict[str, Any]:
         """The keywords of a test, apart from those that need the data."""
         return self.run_options() | {

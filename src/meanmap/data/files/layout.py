@@ -17,6 +17,7 @@ _JUDGED_COLUMNS = 60
 _JUDGED_ROWS = 200
 _RUN = 20
 """So many rows of numbers are the table, whatever follows them."""
+_LEAST_TABLE = 5
 _ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 
@@ -65,6 +66,8 @@ def find_layout(
         header = _comment_with_names([row for row in every if row.line < below[0].line], width)
     top = (header or below[0]).line
     notes = []
+    if header_line is None:
+        _check_titles([row for row in rows if row.line < top], top, header is not None, label)
     if titles := [" ".join(row.filled)[:40] for row in every if row.line < top]:
         notes.append(f"Skipped above the table in {label}: {listing(titles, 3)}. See --header-line.")
     seen = [row.cells for row in below[:_JUDGED_ROWS] if len(row.cells) == width]
@@ -83,6 +86,18 @@ def find_layout(
     least = max(j + 1 for j, name in enumerate(names) if name)
     named = tuple(name or f"Unnamed: {j}" for j, name in enumerate(names))
     return Layout(named, first_line, least, decimal, tuple(notes))
+
+
+def _check_titles(titles: Sequence[Row], top: int, has_header: bool, label: str) -> None:
+    """Many rows of numbers are no titles, but a table of another width."""
+    data = [
+        row for row in titles[-_JUDGED_ROWS:] if 2 * sum(map(is_number, row.cells)) > max(len(row.cells), 2)
+    ]
+    if len(data) >= _LEAST_TABLE:
+        advice = f"Remove one, or read the lower with --header-line {top}" if has_header else "Mend the lines"
+        raise InputError(
+            f"{label} seems to hold two tables: its rows change in width at line {top}. {advice}."
+        )
 
 
 def _comment_with_names(above: Sequence[Row], width: int) -> Row | None:

@@ -51,6 +51,7 @@ def open_files(paths: Sequence[str], options: FileOptions) -> Iterator[tuple[lis
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="meanmap-")))
         connection = stack.enter_context(connect(scratch))
+        stack.callback(connection.interrupt)  # or closing would wait for a query that Ctrl-C cut short
         opened: list[Opened] = []
         for number, (path, label) in enumerate(zip(paths, _labels(paths), strict=True)):
             (folder := scratch / str(number)).mkdir()

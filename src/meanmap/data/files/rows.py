@@ -16,7 +16,7 @@ BLANKS = " "
 ONE_COLUMN = "\x1f"
 """A separator that no text holds."""
 _LONGEST_CELL = 2**30
-_BODY_ROWS = 60
+_BODY_ROWS, _LEAST_RUN = 60, 4
 _COMMENT = re.compile(r" *(#+|//|%)( +|$)| *##+")
 
 
@@ -87,12 +87,12 @@ def body(rows: Sequence[Item]) -> Sequence[Item]:
 
 
 def usual_width(rows: Sequence[Row]) -> int:
-    """That of most rows of the body. Titles may outnumber a short table, so the later rows count for more."""
-    weights: Counter[int] = Counter()
-    last = body(rows)
-    for k, row in enumerate(last):
-        weights[len(row.cells)] += 8 if len(last) > 20 and k >= len(last) - 12 else 1
-    return max(weights, key=lambda width: (weights[width], width), default=0)
+    """That of the last rows if they agree, since titles may outnumber a short table. Else that of most."""
+    last = [row.cells for row in rows[-_LEAST_RUN:]]
+    if len(last) == _LEAST_RUN and len(set(map(len, last))) == 1 and len(last[0]) > 1:
+        return len(last[0])
+    counts = Counter(len(row.cells) for row in body(rows))
+    return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
 def without_comments(rows: Iterable[Row]) -> list[Row]:
@@ -120,6 +120,8 @@ def find_separator(lines: Sequence[str], *, decimal_comma: bool) -> str:
         evenness = (
             round(len(even) / (len(body(rows)) - start), 1) if len(even) > 2 else len(even) / len(body(rows))
         )
+        if separator == BLANKS and len(rows[-1].cells) == 1 and len(scores) > 1:
+            continue  # They cut only the prose above the table.
         seen = [cell for cells in even[-8:] for cell in cells[:50]]
         numeric = sum(map(is_number, seen)) / len(seen)
         if separator == "\t" and all(any(map(_holds_numbers, cells)) for cells in even[-8:]):
