@@ -2,8 +2,11 @@ import base64
 import os
 import re
 import shutil
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +51,31 @@ def test_the_page_is_whole_and_alone(page):
     pictures = [ElementTree.fromstring(base64.b64decode(each)) for each in re.findall('base64,([^"]*)', html)]
     assert len(pictures) >= 4
     assert any("温度 $x$" in text for picture in pictures for text in picture.itertext())
+
+
+def test_examples_show_positions_identifiers_and_text_and_a_vector_as_one_column(tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(200, 12))
+    vectors[150:] += 1.5
+    vectors[171] += 5
+    table = pd.DataFrame({"id": [f"q{i}" for i in range(200)], "meaning": list(vectors)})
+    table["text"] = [f"my <b>question</b> number {i}" for i in range(200)]
+    result = mm.compare(table, np.arange(200) % 2 * (np.arange(200) > 120), rng=0)
+    result.report(tmp_path / "page.html")
+    html = (tmp_path / "page.html").read_text()
+    cells = " | ".join(re.findall("<td[^>]*>(.*?)</td>", html))
+    assert "171 | q171 | my &lt;b&gt;question&lt;/b&gt; number 171 | [" in cells
+    assert list(result.columns) == list(result.to_frame()["name"]) == ["meaning"]
+    assert "meaning[" not in html + str(result) + str(result.to_dict())
+
+
+def test_concurrent_reports_leave_the_settings_as_they_were(tmp_path):
+    plan = mm.mmd_spectrum([0, 1, 2, 4], [1, 3, 5, 9])
+    plan.plot()
+    before = dict(dict.items(matplotlib.rcParams)), list(warnings.filters)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(plan.report, [tmp_path / f"{i}.html" for i in range(8)]))
+    assert (dict(dict.items(matplotlib.rcParams)), warnings.filters) == before
+    assert len({path.read_text() for path in tmp_path.iterdir()}) == 1
 
 
 def test_a_failed_write_leaves_the_old_page(tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from matplotlib.text import Text
 import meanmap as mm
 from meanmap.kernels import Gaussian, Linear, Periodic, Precomputed, Spectrum, WeisfeilerLehman
 from meanmap.report import charts
+from meanmap.report.figure import figure_of
 
 rng = np.random.default_rng(0)
 x, z, noise = rng.normal(size=(3, 120))
@@ -43,10 +44,15 @@ def chart(result, kind):
 
 
 RESULTS = {
-    "table": (lambda: mm.mmd_test(table, heavier, rng=0), ["mass", "95% interval", "observed", "witness"]),
+    "table": (
+        lambda: mm.mmd_test(table, heavier, approximation="nystrom"),
+        ["mass", "95% interval", "witness"],
+    ),
     "plane": (lambda: mm.mmd_test(np.c_[x, y], np.c_[z, x], kernel=Gaussian()), ["on the witness"]),
-    "curve": (lambda: mm.mmd_test(x, y, kernel=Gaussian(), method="spectral"), ["MMD²", "5% level"]),
-    "features": (lambda: mm.mmd_test(table, heavier, approximation="nystrom"), ["mass"]),
+    "curve": (
+        lambda: mm.mmd_test(x, y, kernel=Gaussian(), method="spectral", alpha=0.01),
+        ["MMD²", "1% level"],
+    ),
     "many": (lambda: mm.mmd_test(*rng.normal(size=(9, 10, 3))), ["the others"]),
     "angles": (lambda: mm.mmd_test(north, west, kernel=Periodic(period=360)), ["270°"]),
     "strings": (lambda: mm.mmd_test(marked, words[30:], kernel=Spectrum(4)), ["Substrings", "tttt"]),
@@ -107,7 +113,7 @@ def test_charts_hold_the_results_own_numbers():
 
 
 def test_no_row_votes_for_itself():
-    a, b = rng.normal(size=(30, 5)), rng.normal(size=(70, 5))
+    a, b = np.split(np.random.default_rng(1).normal(size=(100, 5)), [30])
     result = mm.mmd_test(a, b, kernel=Gaussian(1.0))
     scores = chart(result, charts.Distributions).variable.values
     k, norm = result.kernel, np.sqrt(mm.mmd2(a, b, kernel=result.kernel, estimator="biased"))
@@ -132,6 +138,44 @@ def test_users_text_stays_text(text):
     shown = {"a\x1b[31m\x00\n": r"a\x1b[31m\x00\n"}.get(text, text[:10])
     assert sum(line.startswith(shown) for line in written) >= 3  # in a legend, as a column and as a level
     assert max(map(len, written)) < 110
+
+
+def drawn(record):
+    figure = figure_of([record])
+    return figure.axes[0], texts(figure)
+
+
+def test_a_column_that_is_mostly_zeros_shows_its_other_values():
+    rng = np.random.default_rng(0)
+    a, b = (rng.random((2, 2000)) < 0.04) * rng.uniform([[10], [30]], [[20], [40]], (2, 2000))
+    axes, written = drawn(chart(mm.mmd_test(a, b, kernel=Linear(), n_resamples=19), charts.Distributions))
+    assert "96% are 0" in written
+    assert axes.get_ylim()[1] < 0.05
+    assert axes.get_xlim()[1] > 39
+
+
+def test_a_small_sample_far_from_a_large_one_is_on_the_axis_row_by_row():
+    large, small = np.random.default_rng(0).normal(size=3000), np.arange(30.0, 36)
+    axes, _ = drawn(chart(mm.mmd_test(large, small, kernel=Linear(), n_resamples=19), charts.Distributions))
+    assert axes.get_xlim()[1] > 35
+    assert any(np.array_equal(line.get_xdata(), small) for line in axes.lines)
+
+
+def test_long_names_that_differ_only_in_the_middle_stay_apart():
+    names = [f"{'customer_lifetime_value_' * 3}{word}{'_rolling_average' * 3}" for word in ("net", "gross")]
+    entries = tuple(charts.Entry(name, 1.0, "found") for name in names)
+    axes, _ = drawn(charts.Ranked("Columns", "effect", entries, {}))
+    first, second = (label.get_text().replace("\n", "") for label in axes.get_yticklabels())
+    assert ("net" in first, "gross" in second) == (True, True)
+
+
+def test_a_heat_map_names_only_as_many_rows_as_fit():
+    names = [f"gene {i}" for i in range(300)]
+    values = np.where(np.eye(300), np.nan, np.random.default_rng(0).normal(size=(300, 300)))
+    axes, written = drawn(charts.HeatMap("Genes", values, names, names, "correlation", signed=True))
+    assert "correlation" in written
+    assert 20 < len(axes.get_yticks()) <= 40
+    assert [label.get_text() for label in axes.get_yticklabels()] == [names[i] for i in axes.get_yticks()]
 
 
 def test_a_gate_that_measured_nothing_says_so():

@@ -103,9 +103,9 @@ def _shares(name: str, subject: str, shares: Sequence[float]) -> Measure:
 
 def _far_values(column: Any, name: str) -> Measure:
     low, high = column.usual
-    side, end = ("below", low) if np.isfinite(low) else ("above", high)
+    side, end = ("<=", low) if np.isfinite(low) else (">=", high)
     where = f"{side} {moment(end) if column.kind == 'date' else number(end)}"
-    return _shares(where, f"the share of rows with {name} {where}", column.far)
+    return _shares(f"values {where}:", f"the share of rows with {name} {where}", column.far)
 
 
 def _numbers(column: Any, name: str) -> list[Measure]:

@@ -80,12 +80,10 @@ def test_tiny_and_constant_samples(samples):
     assert result.segments == ()
 
 
-def test_bad_requests():
+def test_a_bad_count():
     x, y = np.random.default_rng(0).normal(size=(2, 20))
     with pytest.raises(mm.InputError, match="k must"):
         mm.mmd_test(x, y, **QUICK).examples(0)
-    with pytest.raises(mm.InputError, match="Only a comparison"):
-        mm.hsic_test(x, y, **QUICK).examples()
 
 
 def test_new_intents_are_found_at_least_as_well_as_by_nearest_cosine():

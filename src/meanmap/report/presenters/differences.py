@@ -98,8 +98,10 @@ class Presenter(TestPresenter):
         if self.found and not whole and not self.shown_columns(whole=False) and self.compared.rows.width > 1:
             lines.append("To see which columns changed, read .columns or print .explain().")
         if (pairs := self._pairs(whole=whole)) is None:
-            remedy = f"choose fewer samples with {option('levels')}" if whole else "print .explain()"
-            return [*lines, f"To see which pairs differ, read .pairs or {remedy}."]
+            return [
+                *lines,
+                f"To see which pairs differ, read .pairs or choose samples with {option('levels')}.",
+            ]
         if not (clear := self.clear(pairs)):
             return [*lines, "No single pair differs clearly."] if pairs and self.found else lines
         why = "" if self.found else ", though they are lost in the test of all samples"
