@@ -55,11 +55,11 @@ def test_the_page_is_whole_and_alone(page):
 
 def test_examples_show_positions_identifiers_and_text_and_a_vector_as_one_column(tmp_path):
     vectors = np.random.default_rng(0).normal(size=(200, 12))
-    vectors[150:] += 1.5
+    vectors[1::2] += 1
     vectors[171] += 5
     table = pd.DataFrame({"id": [f"q{i}" for i in range(200)], "meaning": list(vectors)})
     table["text"] = [f"my <b>question</b> number {i}" for i in range(200)]
-    result = mm.compare(table, np.arange(200) % 2 * (np.arange(200) > 120), rng=0)
+    result = mm.compare(table, np.arange(200) % 2, rows="independent", rng=0)
     result.report(tmp_path / "page.html")
     html = (tmp_path / "page.html").read_text()
     cells = " | ".join(re.findall("<td[^>]*>(.*?)</td>", html))

@@ -68,7 +68,7 @@ def test_the_verdict_and_the_columns_agree_at_any_level():
 def test_a_segment_that_the_whole_test_misses_is_explained():
     before, after = tables({}, rows=3000)
     after.loc[after.carrier == "van", "price"] = after.price.where(after.price.rank() % 20 > 0, 50.0)
-    result = mm.mmd_test(before, after, kernel=Gaussian(), rng=0)
+    result = mm.mmd_test(before, after, kernel=Gaussian().on("hour") * Gaussian(50).on("price"), rng=0)
     assert result.verdict == "no evidence"
     assert "Yet one segment stands out" in result.explain()
     assert "price = 50" in result.segments[0].rule
@@ -108,5 +108,7 @@ def test_frames_hold_the_records():
     assert (first["name"], first["low"], first["high"]) == ("price", *price.interval)
     assert first["mean[b]"] == pytest.approx(after.price.mean())
     assert list(result.to_frame("pairs").pvalue) == [pair.pvalue for pair in result.pairs.values()]
+    plan = mm.sample_size(before.price, after.price)
+    assert plan.to_frame().set_index("n").power[plan.n] >= 0.8
     with pytest.raises(mm.InputError, match="of must"):
         result.to_frame("rows")

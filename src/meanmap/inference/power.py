@@ -1,17 +1,19 @@
 """How many rows a test needs, judged from pilot data."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
 
-from meanmap.data.convert import as_samples, check_rows
+from meanmap.data.convert import as_samples, check_paired, check_rows
 from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError, check_choice, check_positive
-from meanmap.inference.estimator_inputs import check_paired, complete
+from meanmap.inference.estimator_inputs import complete
 from meanmap.inference.forecast import Forecast
 from meanmap.inference.intervals import LEAST_PIECES, bounds
+from meanmap.inference.tabular import frame_of
 from meanmap.kernels.base import Kernel, Use
 from meanmap.kernels.custom import KernelChoice, kernels_for
 from meanmap.presentable import Presentable
@@ -47,6 +49,11 @@ class SampleSize(Presentable):
     def _presenter_module(self) -> str:
         return "sample_size"
 
+    def to_frame(self) -> Any:
+        """The power curve as a pandas frame, with the columns `n` and `power`."""
+        curve = zip(self.sizes, self.powers, strict=True)
+        return frame_of(({"n": n, "power": power} for n, power in curve), empty=("n", "power"))
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -69,12 +76,16 @@ def sample_size(
     The power is the chance that a Pearson III curve with those moments and its skewness passes the null's
     threshold. It is that of the test with `kernel=result.kernel`, not of the search that `kernel=None` runs.
 
+    `x` and `y` are the pilot: two samples for `test="mmd"`, or two paired variables for `test="hsic"`. The
+    planned test rejects at level `alpha`. `kernel` is one kernel, or one for each variable, and by default
+    the automatic one. `workers` is the number of threads, or -1 for one a core.
+
     >>> rng = np.random.default_rng(0)
     >>> plan = sample_size(rng.normal(size=500), rng.normal(0.5, size=500))
     >>> plan.low < plan.n < plan.high < 200
     True
     """
-    check_choice("test", test, ("mmd", "hsic"))
+    check_choice("test", test, tuple(_FORECASTS))
     check_positive("alpha", alpha, 1)
     check_positive("power", power, 1)
     if power <= alpha:
@@ -82,7 +93,7 @@ def sample_size(
             f"power must be above alpha, which chance alone reaches: {power} is not above {alpha}."
         )
     with using_workers(workers):
-        forecast, fitted = (_of_mmd if test == "mmd" else _of_hsic)(x, y, kernel)
+        forecast, fitted = _FORECASTS[test](x, y, kernel)
 
     def needed(value: float) -> int | None:
         if value <= 0:
@@ -118,3 +129,6 @@ def _of_hsic(x: Any, y: Any, kernel: KernelChoice) -> tuple[Forecast, tuple[Kern
     fitted = tuple(each.adapt(sample) for each, sample in zip(kernels, samples, strict=True))
     points = (each.points(sample, Use(contrast=True)) for each, sample in zip(fitted, samples, strict=True))
     return Forecast.of_hsic(*points), fitted
+
+
+_FORECASTS: dict[str, Callable[..., tuple[Forecast, Any]]] = {"mmd": _of_mmd, "hsic": _of_hsic}

@@ -20,7 +20,7 @@ from meanmap.report.functions import PAIRED_ROWS, pair_charts
 from meanmap.report.presenters.test import NAMED, TestPresenter
 from meanmap.report.words import column_label, series
 from meanmap.rkhs.covariance import cross_covariance
-from meanmap.rkhs.operator import Operator, outer
+from meanmap.rkhs.operator import Operator
 from meanmap.views.kernels import FeatureKernel
 from meanmap.views.space import at_rung
 
@@ -92,8 +92,7 @@ def dependence_charts(result: TestResult) -> list[Chart]:
         kernels = tuple(map(_drawn_kernel, result.view_kernel, result.kernel))
         covariance = cross_covariance(tables[0], tables[1], kernels)
         (f,), _, (g,) = covariance.svd(1)
-        witness = outer(f, g) if result.test == "coco" else covariance
-        planes = [_on_witness(plane, witness, tables) for plane in planes]
+        planes = [_on_witness(plane, covariance, tables) for plane in planes]
         functions = pair_charts(f, g, tables[0], tables[1])
     return [*planes, *functions]
 

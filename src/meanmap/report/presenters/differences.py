@@ -22,7 +22,6 @@ from meanmap.report.words import EFFECT_SCALE, number, percent, series, shortene
 
 _PRINTED_WIDTH = 64
 """In a wider table, columns under a named kernel and segments cost more than the test did."""
-_PRINTED_PAIRS = 3
 _EXAMPLE_SAMPLES = 6
 
 
@@ -90,18 +89,15 @@ class Presenter(TestPresenter):
         """Each pair costs about as much as the test did."""
         if len(self.result.labels) == 2 or not (self.found or self.result._has("pairs")):
             return []
-        cheap = len(self.result.labels) <= _PRINTED_PAIRS or self.result._has("pairs")
-        return self.result._pairs_at_hand() if whole or cheap else None
+        return self.result._pairs_at_hand() if whole or self.result._has("pairs") else None
 
     def body(self, *, whole: bool) -> list[str]:
         lines = super().body(whole=whole)
         if self.found and not whole and not self.shown_columns(whole=False) and self.compared.rows.width > 1:
             lines.append("To see which columns changed, read .columns or print .explain().")
         if (pairs := self._pairs(whole=whole)) is None:
-            return [
-                *lines,
-                f"To see which pairs differ, read .pairs or choose samples with {option('levels')}.",
-            ]
+            otherwise = f"choose fewer samples with {option('levels')}" if whole else "print .explain()"
+            return [*lines, f"To see which pairs differ, read .pairs or {otherwise}."]
         if not (clear := self.clear(pairs)):
             return [*lines, "No single pair differs clearly."] if pairs and self.found else lines
         why = "" if self.found else ", though they are lost in the test of all samples"
