@@ -1,6 +1,7 @@
 """MMD² and HSIC as PyTorch losses, with their gradients, beside the plain torch.cdist formulas and KeOps.
 
 python -m benchmarks.losses [--device cuda]   # time; KeOps joins in on a GPU if it is installed
+python -m benchmarks.losses --tests           # the two tests on tensors, beside arrays and plain PyTorch
 python -m benchmarks.losses --memory          # peak memory at 20,000 rows, each loss in a process of its own
 """
 
@@ -10,6 +11,7 @@ import resource
 import statistics
 import sys
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 
@@ -22,6 +24,8 @@ SIZES = {
     "cpu": [(128, 64), (512, 256), (2048, 256), (2048, 16)],
     "cuda": [(128, 64), (512, 256), (2048, 256), (8192, 256), (8192, 10), (20_000, 10), (20_000, 64)],
 }
+TEST_SIZES = {"cpu": [(256, 10), (2048, 64)], "cuda": [(1024, 10), (4096, 384), (16_384, 10), (16_384, 384)]}
+DRAWS = 1999
 STRETCHES = (0.5, 1, 2)
 
 
@@ -111,6 +115,41 @@ def times(device, names):
             print(f"{name:19} {rows:6,} × {width:<7} {own:12.2f} {shown:>17}{ratios}", flush=True)
 
 
+def plain_mmd_test(x, y, h):
+    """All draws in one product with the Gram matrix."""
+    rows = torch.cat([x, y])
+    signs = torch.where(torch.rand(len(rows), DRAWS + 1, device=x.device).argsort(0) < len(x), 1.0, -1.0)
+    signs[: len(x), 0], signs[len(x) :, 0] = 1, -1
+    scores = (signs * (gram(rows, rows, [h]) @ signs)).sum(0)
+    return (scores >= scores[0]).float().mean().item()
+
+
+def plain_hsic_test(x, y, h):
+    k, l = gram(x, x, [h]), gram(y, y, [h])
+    k = k - k.mean(0) - k.mean(1, keepdim=True) + k.mean()
+    orders = [torch.randperm(len(x), device=x.device) for _ in range(DRAWS)]
+    scores = torch.stack([torch.vdot(k.ravel(), l[order[:, None], order].ravel()) for order in orders])
+    return (scores >= (k * l).sum()).float().mean().item()
+
+
+def seconds(function, *arguments, **options):
+    """The better of two calls, after one that warms up."""
+    return min(timeit.repeat(lambda: function(*arguments, **options), number=1, repeat=3)[1:])
+
+
+def tests(device):
+    print("ms         rows × columns   one kernel: tensors, arrays   default: tensors, arrays   plain")
+    for test, plain in [(mm.mmd_test, plain_mmd_test), (mm.hsic_test, plain_hsic_test)]:
+        for rows, width in TEST_SIZES[device]:
+            x, y = (each.detach() for each in batch(rows, width, device))
+            h, both = width**0.5, [(x, y), (x.cpu().numpy(), y.cpu().numpy())]
+            taken = [seconds(test, *data, kernel=k, rng=0) for k in (Gaussian(h), None) for data in both]
+            taken += [seconds(plain, x, y, h)] if device == "cuda" else []
+            print(
+                f"{test.__name__:9} {rows:6,} × {width:<5}", *(f"{1e3 * t:14.1f}" for t in taken), flush=True
+            )
+
+
 def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -135,8 +174,11 @@ if __name__ == "__main__":
     parser.add_argument("--memory", nargs="*", choices=list(LOSSES))
     parser.add_argument("--device", default="cpu", choices=list(SIZES))
     parser.add_argument("--losses", nargs="*", choices=list(LOSSES))
+    parser.add_argument("--tests", action="store_true")
     options = parser.parse_args()
-    if options.memory is None:
+    if options.tests:
+        tests(options.device)
+    elif options.memory is None:
         times(options.device, options.losses or LOSSES)
     else:
         memory(options.memory or ["mmd2", "hsic"])

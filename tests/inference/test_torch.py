@@ -23,6 +23,7 @@ from meanmap.kernels import (
     Precomputed,
     Sinc,
 )
+from tests.inference import dense_formulas as dense
 
 torch = pytest.importorskip("torch")
 
@@ -49,6 +50,16 @@ LOSSES = {
     "dhsic": lambda x, y, **options: mm.hsic(x, y, x * y, **options),
 }
 losses = pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
+# Every kernel in the two main losses, and every loss in one tile and in several.
+cases = pytest.mark.parametrize(
+    ("loss", "kernel", "side"),
+    [(loss, kernel, 4096) for loss in (mm.mmd2, mm.hsic) for kernel in FIXED]
+    + [
+        (loss, kernel, side)
+        for loss in LOSSES.values()
+        for kernel, side in [(Laplace(2.0), 6), (Gaussian(1.0), 4096)]
+    ],
+)
 
 
 @pytest.fixture
@@ -98,6 +109,56 @@ def test_second_derivatives_and_the_parameters_of_a_function(loss, monkeypatch):
         return loss(x.detach(), y.detach(), kernel=lambda a, b: (a @ w).tanh() @ (b @ w).tanh().T)
 
     assert torch.autograd.gradcheck(learned, (weights,), fast_mode=True)
+
+
+@pytest.mark.parametrize("loss", [mm.mmd2, mm.hsic])
+@pytest.mark.parametrize("estimator", ["biased", "unbiased"])
+@pytest.mark.parametrize("kernel", [Gaussian(1.5), Gaussian([1.0, 3.0]) + 0.3 * Gaussian(2.0)], ids=repr)
+@pytest.mark.parametrize(("side", "dtype"), [(6, torch.float64), (64, torch.float64), (64, torch.float32)])
+def test_gaussian_losses_take_the_textbook_gradient_in_one_pass(
+    loss, estimator, kernel, side, dtype, monkeypatch
+):
+    monkeypatch.setattr(tiles, "TENSOR_SIDE", side)
+    monkeypatch.setattr(tiles, "DEVICE_SIDE", side)
+    x, y = data(37 if dtype == torch.float64 else 150, dtype=dtype)
+
+    def textbook(x, y):
+        if loss is mm.hsic:
+            return dense.hsic(kernel(x), kernel(y), estimator)
+        return dense.mmd2(kernel(torch.cat([x, y])), len(x), estimator)
+
+    y = y[:30] if loss is mm.mmd2 else y
+    for pair, inputs in [((x, y), (x, y)), ((x.detach(), y), (y,))]:
+        values = 3 * loss(*pair, kernel=kernel, estimator=estimator), 3 * textbook(*pair)
+        torch.testing.assert_close(*([each, *torch.autograd.grad(each, inputs)] for each in values))
+
+
+@pytest.mark.parametrize("loss", [mm.mmd2, mm.hsic])
+def test_second_derivatives_where_one_input_comes_from_the_other(loss):
+    assert torch.autograd.gradgradcheck(
+        lambda x: loss(x, x.sin(), kernel=Gaussian(1.5)), data()[:1], fast_mode=True
+    )
+
+
+@pytest.mark.parametrize("loss", [mm.mmd2, mm.hsic])
+def test_rows_far_from_the_rest_keep_their_digits_in_float32(loss):
+    x, y = (each.detach() for each in data(300, dtype=torch.float32))
+    x[::5, 0] = y[::7, 0] = -9999
+    assert loss(x, y, kernel=Gaussian(1.0)).item() == pytest.approx(
+        loss(*arrays(x, y), kernel=Gaussian(1.0)), rel=1e-4
+    )
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+@cases
+def test_nothing_waits_for_the_gpu(loss, kernel, side, monkeypatch):
+    monkeypatch.setattr(tiles, "DEVICE_SIDE", side)
+    x, y = data(dtype=torch.float32)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        assert torch.autograd.grad(loss(x, y, kernel=kernel), x)[0].is_cuda
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
 
 
 def gaussian(a, b, h):
@@ -170,18 +231,6 @@ def test_bad_tensors_get_the_usual_errors(loss):
     ]:
         with pytest.raises(InputError, match=message):
             loss(x, bad, kernel=Gaussian(1.0))
-
-
-# Every kernel in the two main losses, and every loss in one tile and in several.
-cases = pytest.mark.parametrize(
-    ("loss", "kernel", "side"),
-    [(loss, kernel, 4096) for loss in (mm.mmd2, mm.hsic) for kernel in FIXED]
-    + [
-        (loss, kernel, side)
-        for loss in LOSSES.values()
-        for kernel, side in [(Laplace(2.0), 6), (Gaussian(1.0), 4096)]
-    ],
-)
 
 
 @cases

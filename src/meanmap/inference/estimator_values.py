@@ -81,5 +81,10 @@ def weighted_hsic_value(points: list[Points], shares: Array, *, unbiased: bool, 
     return formulas.normalized(value, [estimate(sums.squares[v], v, v) for v in (0, 1)], noise)
 
 
+def varying(values: Array) -> bool:
+    """With fewer than two variables that vary, HSIC is exactly 0, where a matrix product leaves rounding."""
+    return bool(values[-1, 0] != values[0, 0] or (values != values[0]).any())
+
+
 def _rounding(points: list[Points]) -> float:
     return 2.0**-23 if model_of(*points).dtype.itemsize == 4 else 2.0**-52

@@ -1,11 +1,10 @@
 """MMD² and HSIC as numbers, or as PyTorch losses."""
 
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from meanmap.data.convert import check_paired, check_rows
+from meanmap.data.convert import check_rows
 from meanmap.data.missing import NanPolicy
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Sample
@@ -24,17 +23,18 @@ from meanmap.inference.estimator_inputs import (
     shares_of,
     two_samples,
 )
-from meanmap.inference.estimator_tensors import as_result, direct_estimate, direct_samples, promoted
+from meanmap.inference.estimator_tensors import as_result, direct_hsic, direct_mmd2, promoted
 from meanmap.inference.estimator_values import (
     hsic_value,
     mmd2_value,
+    varying,
     weighted_hsic_value,
     weighted_mmd2_value,
 )
 from meanmap.inference.estimator_values import patient_hsic as patient_hsic
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelChoice, KernelLike, kernels_for
-from meanmap.primitives.arrays import namespace, readable, to_numpy
+from meanmap.primitives.arrays import to_numpy
 
 
 def mmd2(
@@ -75,18 +75,13 @@ def mmd2(
         raise InputError('estimator="paired" takes no weights. Use "unbiased" or "biased".')
     (chosen,), data, biased = kernels_for(kernel, 1), promoted([x, y]), estimator == "biased"
     plain = weights is None and approximation is None and rank is None and nan_policy == "auto"
-    if plain and (samples := direct_samples([chosen], data)) and samples[0].width == samples[1].width:
-        _check_sizes(samples, estimator)
-        first, second = samples
-        pooled = Sample(namespace(first.values).cat([first.values, second.values]), first.names)
-        value = direct_estimate(
-            lambda points: mmd2_value(points[0], len(first), estimator), [chosen], [pooled]
-        )
-        return as_result(value, data, pooled.values, squared_norm=biased)
+    if plain and (loss := direct_mmd2(data, chosen, estimator)) is not None:
+        return loss
     generator = checked_options(approximation, rank, nan_policy, rng)
     with using_workers(workers), near(x, y):
         samples, each = two_samples(*data, chosen, nan_policy, weights, paired=estimator == "paired")
-        _check_sizes(samples, estimator)
+        for sample in samples:
+            check_rows(sample, 1 if biased else 2, f"the {estimator} MMD²")
         pooled = pool(samples)
         if each and biased:
             chosen = chosen.adapt(repeated_rows(pooled, np.concat([to_numpy(own) for own in each])))
@@ -101,13 +96,6 @@ def mmd2(
         else:
             value = mmd2_value(points, len(samples[0]), estimator)
     return as_result(value, data, model, squared_norm=biased)
-
-
-def _check_sizes(samples: list[Sample], estimator: str) -> None:
-    if estimator == "paired":
-        check_paired(samples, 'estimator="paired"')
-    for sample in samples:
-        check_rows(sample, 1 if estimator == "biased" else 2, f"the {estimator} MMD²")
 
 
 def hsic(
@@ -150,27 +138,19 @@ def hsic(
         option = "normalize=True" if normalize else 'estimator="unbiased"'
         raise InputError(f"{option} is defined for two variables only. Leave it out for {2 + len(more)}.")
     unbiased, normalize = len(more) == 0 and estimator != "biased", bool(normalize)
-    least = (4, "the unbiased HSIC") if unbiased else (2, "HSIC")
     kernels, data = kernels_for(kernel, 2 + len(more)), promoted([x, y, *more])
     plain = weights is None and approximation is None and rank is None and nan_policy == "auto"
-    if plain and (samples := direct_samples(kernels, data)):
-        check_paired(samples, "HSIC")
-        check_rows(samples[0], *least)
-        model = samples[0].values
-        estimate = partial(hsic_value, unbiased=unbiased, normalize=normalize, patient=readable(model))
-        value = direct_estimate(estimate, kernels, samples)
-        if readable(model) and _varying(samples) < 2:
-            value = abs(value) * 0
-        return as_result(value, data, model, squared_norm=not unbiased)
+    if plain and (loss := direct_hsic(data, kernels, unbiased=unbiased, normalize=normalize)) is not None:
+        return loss
     generator = checked_options(approximation, rank, nan_policy, rng)
     with using_workers(workers), near(*data):
         samples, weights = paired_variables(data, kernels, nan_policy, weights)
-        check_rows(samples[0], *least)
+        check_rows(samples[0], 4 if unbiased else 2, "the unbiased HSIC" if unbiased else "HSIC")
         if weights is not None and not unbiased:
             kernels = [k.adapt(repeated_rows(own, weights)) for k, own in zip(kernels, samples, strict=True)]
         work = joint_work if weights is None else weighted_work
         points, model = fitted_points(kernels, samples, work, approximation, rank, generator)
-        varies = _varying(samples) >= 2
+        varies = sum(map(_varies, samples)) >= 2
         if weights is None:
             patient = varies and (
                 affordable(tiled_joint_work(points)) or (normalize and approximation is None)
@@ -182,13 +162,5 @@ def hsic(
     return as_result(value if varies else abs(value) * 0, data, model, squared_norm=not unbiased)
 
 
-def _varying(samples: list[Sample]) -> int:
-    """With fewer than two variables that vary, HSIC is exactly 0, where a matrix product leaves rounding."""
-    return sum(not _constant(sample) for sample in samples)
-
-
-def _constant(sample: Sample) -> bool:
-    if sample.chunked:
-        return bool(np.array_equal(*sample.extremes))
-    values = sample.values
-    return bool(values[-1, 0] == values[0, 0] and (values == values[0]).all())
+def _varies(sample: Sample) -> bool:
+    return not np.array_equal(*sample.extremes) if sample.chunked else varying(sample.values)

@@ -280,16 +280,16 @@ class Sum(_Combination):
         return "how the columns of different terms go together, which a product of kernels would see"
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        terms = self._terms()
+        terms = self.terms()
         if len(terms) > 1 and (shared := terms[0][1].summed_points(terms, sample, use)) is not None:
             return shared
         return _CombinedPoints(
             tuple(part.points(sample, use) for part in self.parts), operator.add, self.factor
         )
 
-    def _terms(self) -> list[tuple[Array, Kernel]]:
+    def terms(self) -> list[tuple[Array, Kernel]]:
         """Each kernel that is no sum, with its factor."""
-        nested = [part._terms() if isinstance(part, Sum) else [(1.0, part)] for part in self.parts]
+        nested = [part.terms() if isinstance(part, Sum) else [(1.0, part)] for part in self.parts]
         return [(self.factor * factor, kernel) for terms in nested for factor, kernel in terms]
 
     def __repr__(self) -> str:

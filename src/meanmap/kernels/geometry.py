@@ -32,8 +32,9 @@ Corner: TypeAlias = tuple[tuple[float, ...], float]
 """The coefficients and the rate of a kernel that is polynomial(r)·exp(−rate·r) of the distance r."""
 
 MEDIAN_ROWS = 512
-_TENSOR_CENTRE_ROWS = 7
-"""Fewer than for arrays, as PyTorch sorts slowly."""
+_CENTRE_ROWS = 31
+PRODUCT_REACH = 500
+"""A product errs by as many roundings as a row's squared norm in bandwidths. Up to here that is harmless."""
 _FLOAT32_ROWS = 512
 """Below this, float32 saves too little to be worth checking for."""
 
@@ -147,11 +148,15 @@ class RadialPoints(Points):
 
 def centre_of(values: Array) -> Array:
     """A point amid the rows. Where it lies affects rounding only, so a few rows decide."""
-    if is_tensor(values):
-        few = values.detach()[:: -(-len(values) // _TENSOR_CENTRE_ROWS)]
-        return few.sort(0).values[len(few) // 2]
-    few = values[evenly(len(values), 31)]
-    return np.sort(few, axis=0)[len(few) // 2]
+    if not is_tensor(values):
+        few = values[evenly(len(values), _CENTRE_ROWS)]
+        return np.sort(few, axis=0)[len(few) // 2]
+    values, count = values.detach(), values.shape[0]
+    if readable(values):  # PyTorch sorts slowly, and here a poor centre is noticed and mended
+        a, b, c = values[count // 6], values[count // 2], values[5 * count // 6]
+        return c.clamp(a.minimum(b), a.maximum(b))
+    few = values[:: -(-count // _CENTRE_ROWS)]
+    return few.sort(0).values[few.shape[0] // 2]
 
 
 def in_range(kernel: object, values: Array, least: float, most: float, *, blind: bool = False) -> Array:
@@ -187,8 +192,7 @@ def cloud_for(values: Array, unit: Array, use: Use, *, sharp: bool) -> Cloud:
     reach = float(norms.max()) * 2**use.squarings
     if not reach < 1e300:
         raise InputError("Some values lie more than 1e150 bandwidths from the rest. Mend or rescale them.")
-    # A product's error in a squared distance is about `reach` roundings.
-    mend = sharp or reach > 500
+    mend = sharp or reach > PRODUCT_REACH
     if is_tensor(values):
         return Cloud(cloud.rows, mend)
     if use.ranking and len(norms) > _FLOAT32_ROWS and _fits_float32(norms, reach):

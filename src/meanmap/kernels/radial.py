@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -200,6 +201,14 @@ class Gaussian(Radial):
 
     def _unit_density(self, omega: Floats) -> Floats:
         return np.asarray(np.exp(-(squared_norms(omega) + omega.shape[1] * math.log(2 * math.pi)) / 2))
+
+
+def gaussian_terms(kernel: Kernel) -> list[tuple[float, float]]:
+    """Each factor and bandwidth, if `kernel` is a Gaussian or a sum of them with plain numbers for those."""
+    terms = kernel.terms() if isinstance(kernel, Sum) else [(1.0, kernel)]
+    found = [(factor, part.bandwidth) for factor, part in terms if type(part) is Gaussian]
+    numbers = [(float(f), float(h)) for f, h in found if isinstance(f, Real) and isinstance(h, Real)]
+    return numbers if len(numbers) == len(terms) else []
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, like, name
 
 _LOADING_SECONDS = 0.4
 """About what loading Numba takes. Small jobs load it once they have together lost as much without it."""
+_FLOORS = {4: 2.0**-60, 8: 2.0**-490}
+"""By bytes: negligible values whose squares are still normal. Subnormal numbers are very slow to multiply."""
+LEAST_EXPONENT = {size: math.log(floor) for size, floor in _FLOORS.items()}
 _ROUNDED_UP = 1e-3
 """A cap on exponents that only rounding made positive. At 0 itself, it would cut gradients off."""
 
@@ -45,13 +48,12 @@ def runs_compiled(array: Array) -> bool:
 
 
 def _floor(tile: Array) -> float:
-    """A negligible value whose square is still normal: subnormal numbers are very slow to multiply."""
-    return 2.0**-60 if tile.dtype.itemsize == 4 else 2.0**-490
+    return _FLOORS[tile.dtype.itemsize]
 
 
 def decay(tile: Array, rate: float = 1.0) -> Array:
     """exp(-rate · tile), for a tile that is negative only by rounding."""
-    reach = -math.log(_floor(tile))
+    reach = -LEAST_EXPONENT[tile.dtype.itemsize]
     if is_tensor(tile):
         if traced():
             return (tile * -rate).clamp(-reach, _ROUNDED_UP).exp()

@@ -25,6 +25,32 @@ def no_gradient(function: Callable[[Any], Any], task: Any) -> Any:
         return function(task)
 
 
+def has_tangent(tensor: Array) -> bool:
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def wants_gradient(tensor: Array) -> bool:
+    return bool(tensor.requires_grad and torch.is_grad_enabled())
+
+
+def with_gradients(
+    value: Array, inputs: Sequence[Array], gradients: Sequence[Array | None], plainly: Callable[..., Array]
+) -> Array:
+    """`value` with these `gradients`. For a second derivative it is computed `plainly` from its `inputs`."""
+
+    def backward(tensors: Sequence[Array], upstream: Sequence[Array]) -> list[Array | None]:
+        if not torch.is_grad_enabled():
+            pairs = zip(tensors, gradients, strict=True)
+            return [gradient * upstream[0] if tensor.requires_grad else None for tensor, gradient in pairs]
+        own = [tensor.view_as(tensor) for tensor in tensors]  # one input may come from the other
+        tracked = [tensor for tensor in own if tensor.requires_grad]
+        with without_autocast():
+            found = iter(torch.autograd.grad(plainly(*own), tracked, upstream[0], create_graph=True))
+        return [next(found) if tensor.requires_grad else None for tensor in own]
+
+    return _Attach.apply([value], backward, *inputs)[0]  # type: ignore[no-untyped-call]
+
+
 def recomputed_sum(step: Step, parts: Any, tasks: Sequence[Any], run: Runner) -> Terms:
     """The sums of the terms of all tasks. The backward pass keeps nothing, and takes each step again."""
     inputs: list[Array] = []
@@ -83,6 +109,8 @@ class _Attach(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Array | None) -> tuple[Array, ...]:
+        if all(signal is None for signal in upstream):
+            return (None,) * len(ctx.needs_input_grad)
         return None, None, *ctx.gradients(ctx.saved_tensors, upstream)
 
 
