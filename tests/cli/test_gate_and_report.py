@@ -32,7 +32,7 @@ def batches(tmp_path):
         ("moved.csv --tolerance 1", 0, "within 1 spreads"),
         ("moved.csv --exclude mass", 0, "Pass"),
         ("moved.csv --columns kind --groups farm", 0, "40 groups"),
-        ("tiny.csv", 3, "More rows of tiny.csv"),
+        ("tiny.csv", 3, "would settle it"),
         ("narrow.csv", 1, "'kind', which narrow.csv lacks"),
         ("narrow.csv --columns kind", 1, "'kind', which narrow.csv lacks"),
         ("narrow.csv --exclude kind", 0, "Pass"),
@@ -90,3 +90,46 @@ def test_a_missing_extra_is_named_before_any_work(meanmap, monkeypatch):
     outcome = meanmap("compare absent.csv --by batch --report page.html")
     assert outcome.status == 2
     assert 'pip install ".[plot]"' in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("policy", "arguments", "status", "words"),
+    [
+        ("", "moved.csv --tolerance mass=1", 0, "its tolerances"),
+        ("", "moved.csv --tolerance 1 --tolerance mass=0.3", 1, "tolerance of 0.3"),
+        ("", "tiny.csv --if-unsure pass", 0, "Cannot tell"),
+        ("", "moved.csv --if-unsure pass", 1, "Fail"),
+        ('if_unsure = "fail"', "tiny.csv", 1, "Cannot tell"),
+        ('if-unsure = "fail"', "tiny.csv --if-unsure pass", 0, "Cannot tell"),
+        ("tolerance = 1", "moved.csv", 0, "Pass"),
+        ("tolerance = 1", "moved.csv --tolerance 0.2", 1, "mass"),
+        ('[tolerance]\nkind = 0.2\n"*" = 1', "moved.csv", 0, "Pass"),
+        ('exclude = ["mass"]\nstrata = "kind"', "moved.csv", 0, "mix of strata"),
+        ('columns = ["kind"]\n[tolerance]\nmass = 0.1', "moved.csv", 0, "Pass"),
+    ],
+)
+def test_a_policy(meanmap, batches, policy, arguments, status, words):
+    Path("policy.toml").write_text(policy)
+    outcome = meanmap(f"gate old.csv {arguments} --policy policy.toml")
+    assert (outcome.status, outcome.err) == (status, "")
+    assert words in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("policy", "words"),
+    [
+        ("tolerence = 1", "'tolerence'"),
+        ("[tolerance]\nmsas = 1", "'msas'"),
+        ('exclude = ["msas"]', "'msas'"),
+        ('time = "when"', "'when'"),
+        ('[tolerance]\nmass = 1\nstrata = "kind"', "above [tolerance]"),
+        ('if_unsure = "maybe"', "'maybe'"),
+        ("columns = 3", "columns must be"),
+        ("tolerance 1", "line 1"),
+    ],
+)
+def test_a_bad_policy_is_an_error_that_names_its_cause(meanmap, batches, policy, words):
+    Path("policy.toml").write_text(policy)
+    outcome = meanmap("gate old.csv same.csv --policy policy.toml")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert words in outcome.err

@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 BINS = 32
 SUBSAMPLE_ROWS = 4096
 _PAGE_ROWS = 8192
+INTERLEAVED = "interleaved"
+"""Two series that swing together, as random rows of one period do, so that their difference has no memory."""
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,22 @@ class BinnedRows:
 
     rows: Sample
     """Those of the reference, and then the new ones."""
-    samples: tuple[Sample, Sample]
-    """The same columns before they were pooled, for their sizes and their extremes."""
+    sizes: tuple[int, int]
     bins: Ints
     kind: str = "independent"
-    """How the rows relate: also "series", "groups" or "copies"."""
+    """How the rows relate: also "weighted", "series", "interleaved", "groups" or "copies"."""
     weights: Floats | None = None
     seed: int = 0
+    widening: Floats | None = None
+    """For each column, the factor by which the bins understate its error, if its memory outlasts them."""
 
-    @property
-    def sizes(self) -> tuple[int, int]:
-        return len(self.samples[0]), len(self.samples[1])
+    def widened(self, columns: Ints) -> Floats:
+        return np.ones(len(columns)) if self.widening is None else self.widening[columns]
+
+    @cached_property
+    def extremes(self) -> Floats:
+        """(samples, 2, columns): the least and the greatest values."""
+        return np.array([self.rows.take(self.span(owner)).extremes for owner in (0, 1)])
 
     @cached_property
     def count(self) -> int:

@@ -16,9 +16,11 @@ from meanmap.inference.effects.shares import LEAST_SPREAD, measure_shares, share
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Floats, Ints
 
-_RARE_ROWS = (5, 20)
+_RARE_ROWS = (5, 30)
 """A level counts as having so many rows at least, among a few levels and among many. Dividing by the noisy
 shares of rarer ones would add a bias that no correction removes."""
+_RIVAL_VALUES = 100
+"""About so many values could have been the commonest by chance."""
 _SINGLE_LEVELS = 16
 """So many of the levels that moved most get bounds of their own."""
 
@@ -104,7 +106,7 @@ def commonest_check(
     """
     first, second = counts[:, :-1].sum(axis=2).argmax(axis=1).tolist()
     events = np.stack([counts[0, [first]], counts[1, [second]]])
-    found = measure_shares(events, counts.sum(axis=1, keepdims=True), kind, risk)
+    found = measure_shares(events, counts.sum(axis=1, keepdims=True), kind, risk / _RIVAL_VALUES)
     if found.low[0] > 0:
         before, after = found.values[:, 0]
         yield found.check(0, name, "commonest value", levels[second if after > before else first])

@@ -49,8 +49,8 @@ def column_changes(reference: Sample, new: Sample, weights: Floats | None = None
     rng, sizes = np.random.default_rng(0), (len(reference), len(new))
     bins = np.concat([rng.permutation(size) % min(BINS, *sizes) for size in sizes])
     rows = pool([reference, new])
-    before, after = (each.select(rows.names) if each.named else each for each in (reference, new))
-    checks = Columns.of(BinnedRows(rows, (before, after), bins, weights=weights)).checks(RISK)
+    kind = "independent" if weights is None else "weighted"
+    checks = Columns.of(BinnedRows(rows, sizes, bins, kind, weights)).checks(RISK)
     largest = {name: Check((name,), "shape", 0.0, 0.0, 0.0) for name in rows.names}
     return largest | {check.columns[0]: check for check in sorted(checks, key=lambda check: check.change)}
 
@@ -64,6 +64,8 @@ class Columns:
     coders: Mapping[int, Coder]
     tables: Mapping[int, Floats]
     """For each coder, (samples, levels and then gaps, bins). Very many levels get fewer, larger bins."""
+    reference_worth: Floats | None = None
+    """For each numeric column of a series, the independent rows that the reference is worth."""
 
     @classmethod
     def of(cls, binned: BinnedRows) -> Columns:
@@ -82,6 +84,21 @@ class Columns:
             for j, places in cells.items():
                 np.add.at(tables[j][owner].reshape(-1), places, 1.0 if weights is None else weights)
         return cls(binned, Numbers.of(scale, NumberSums(*sums)), coders, tables)
+
+    def with_fewer_bins(self, count: int) -> Columns:
+        """Each of `count` bins holds a run of the present ones."""
+
+        def joined(sums: Floats) -> Floats:
+            bins = sums.shape[-1]
+            return sums if bins <= count else sums @ np.eye(count)[np.arange(bins) * count // bins]
+
+        if count >= self.binned.count:
+            return self
+        counts, places, far, moments = self.numbers.sums
+        sums = NumberSums(joined(counts), joined(places), joined(far), moments)
+        tables = {j: joined(table) for j, table in self.tables.items()}
+        binned = replace(self.binned, bins=self.binned.bins.astype(np.intp) * count // self.binned.count)
+        return Columns(binned, Numbers.of(self.numbers.scale, sums), self.coders, tables)
 
     def checks(self, fail_risk: float) -> list[Check]:
         """The chance that any lower bound misses is `fail_risk`."""
@@ -113,11 +130,15 @@ class Columns:
         """The checks of values outside the fences, and the size of a fault that no row at all may show."""
         binned, scale, far = self.binned, self.numbers.scale, self.numbers.sums.far
         valued = self.numbers.present[0].sum(axis=1) > 0
-        seen = np.flatnonzero(far.any(axis=(0, 2)) & valued)
-        ends, fences = np.array(binned.samples[1].extremes)[:, scale.positions[seen]], scale.fences[:, seen]
+        # The rare value of a flag has its share compared, and is not called far.
+        flags = [j for j, own in scale.recurring.items() if isinstance(own, FewValues) and own.is_flag]
+        seen = np.flatnonzero(far.any(axis=(0, 2)) & valued & ~np.isin(scale.positions, flags))
+        ends, fences = binned.extremes[1][:, scale.positions[seen]], scale.fences[:, seen]
         beyond = (ends - fences) * [[-1], [1]]
         remote = beyond.max(axis=0) / _BEYOND_MEMORY > fences[1] - fences[0]
-        worth = np.append(np.where(remote, np.inf, self.numbers.reference_worth()[seen]), np.inf)
+        worth = np.full(len(seen) + 1, np.inf)
+        if self.reference_worth is not None:
+            worth[:-1] = np.where(remote, np.inf, self.reference_worth[seen])
         events = np.concat([far[:, seen], np.zeros((2, 1, binned.count))], axis=1)
         found = measure_shares(events, binned.totals[:, None], binned.kind, risk, worth)
         checks = []
@@ -136,6 +157,9 @@ class Columns:
         if isinstance(coder, FewValues) and not coder.are_codes:
             return self._by_presence(commonest_check(name, levels, counts, kind, risk), present)
         checks = self._by_presence(level_checks(name, levels, counts, kind, risk), present)
+        if isinstance(coder, ManyCodes):
+            # They are already bounded as numbers, so this second reading counts once it shows a change.
+            checks = [check for check in checks if check.low > 0]
         unknown, example = new_levels(counts)
         before, after = unknown.sum(axis=1) / table.sum(axis=(1, 2))
         if after > before:

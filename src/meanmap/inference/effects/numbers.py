@@ -97,6 +97,12 @@ class Numbers:
         least = np.maximum(self.scale.least_spread / self.scale.step, 1e-150)
         return np.maximum(np.maximum(before, least), self.scale.mostly_constant * LEAST_SPREAD * after)
 
+    def mean_errors(self) -> Floats:
+        """(samples, columns, bins): each bin's part in the error of the mean, in that of independent rows."""
+        errors = means_and_errors(self.sums.places[:, :, :-1].sum(axis=2), self.present)[1]
+        variances = (self.deviations[:, 1] ** 2 + 1e-12) / np.maximum(self.present.sum(axis=2), 1)
+        return np.asarray(errors / np.sqrt(variances.sum(axis=0))[:, None])
+
     def reference_worth(self) -> Floats:
         """For each column, how many independent rows would give the reference's mean as precisely."""
         errors = means_and_errors(self.sums.places[0, :, :-1].sum(axis=1), self.present[0])[1]
@@ -111,7 +117,7 @@ def number_checks(numbers: Numbers, binned: BinnedRows, fail_risk: float) -> dic
     ramps = places - np.arange(CELLS)[:, None] * counts + above
     means, errors = means_and_errors(ramps, numbers.present[:, :, None])
     gaps = (means[1] - means[0]) / spread[:, None]
-    errors = (errors[1] - errors[0]) / spread[:, None, None]
+    errors = (errors[1] - errors[0]) * (binned.widened(scale.positions) / spread)[:, None, None]
 
     # Each choice of signs adds the ramps up to a function of slope ±1, whose change is at most the distance.
     middle = (scale.medians[0] - scale.start) / scale.step

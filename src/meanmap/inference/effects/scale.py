@@ -16,9 +16,9 @@ from meanmap.inference.effects.recurring import (
 )
 from meanmap.primitives.arrays import Floats, Ints
 
-CELLS = 24
+CELLS = 32
 """The range of a column is cut into so many."""
-_QUANTILES = np.array([0.001, 0.02, 0.05, 0.5, 0.95, 0.98, 0.999])
+_QUANTILES = np.array([0.001, 0.02, 0.1, 0.5, 0.9, 0.98, 0.999])
 _TAIL = 8.0
 """A value farther than this many robust spreads from its sample's median counts as this far."""
 _CONSTANT_SPREAD = 1e-4
@@ -56,7 +56,7 @@ class Scale:
         cuts = {k: _emptiest_direction(np.concat([each[k] for each in seen])) for k in angles}
         ordered = [np.sort(opened(each, cuts), axis=1) for each in seen]
         counts = [(~np.isnan(each)).sum(axis=1) for each in ordered]
-        ends = np.array([sample.extremes for sample in binned.samples])[:, :, positions]
+        ends = binned.extremes[:, :, positions]
         for k, cut in cuts.items():
             ends[:, :, k] = cut, cut + 360
         quantiles = np.stack([_quantiles(*each) for each in zip(ordered, counts, ends, strict=True)])

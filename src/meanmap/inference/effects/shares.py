@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meanmap.data.sample import Name
-from meanmap.inference.effects.bins import means_and_errors
+from meanmap.inference.effects.bins import INTERLEAVED, means_and_errors
 from meanmap.inference.effects.checks import RISK, Check, critical_value
 from meanmap.primitives.arrays import Floats
 
@@ -21,14 +21,14 @@ _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])[:, None, :]
 def share_change(before: Any, after: Any) -> Any:
     """A change of share in spreads of the first, with its sign.
 
-    That spread is the mean of the standard deviation and the mean absolute deviation, which agree at a half.
-    The standard deviation alone would call a tenfold rise from 0.1% small.
+    At a half, that spread is the standard deviation. For rare shares it falls to 0.6 of that, since the
+    standard deviation would call a tenfold rise from 0.1% small.
 
     >>> [round(float(share_change(*pair)), 2) for pair in ((0.5, 0.6), (0.001, 0.01), (0.01, 0.0))]
-    [0.2, 0.32, -0.17]
+    [0.2, 0.32, -0.15]
     """
     gap, variance = np.subtract(after, before), before * (1 - before)
-    spread = np.maximum(np.sqrt(variance) / 2 + variance, LEAST_SPREAD * np.sqrt(abs(gap)))
+    spread = np.maximum(0.6 * np.sqrt(variance) + 0.8 * variance, LEAST_SPREAD * np.sqrt(abs(gap)))
     return gap / np.maximum(spread, 1e-300)
 
 
@@ -58,22 +58,28 @@ def measure_shares(
     shares, errors = means_and_errors(events, totals)
     shares = shares.clip(0, 1)
     sizes = fail_sizes = np.broadcast_to(np.maximum(totals.sum(axis=2), 1e-9), shares.shape)
-    bins = math.inf if kind == "independent" else events.shape[2]
+    bins = fail_bins = math.inf
     if kind != "independent":
-        binomial = shares * (1 - shares) / sizes + 1e-300
+        fail_bins, binomial = events.shape[2], shares * (1 - shares) / sizes + 1e-300
+        pooled = (shares * sizes).sum(axis=0) / sizes.sum(axis=0)
+        # A small sample that has no events shows no variance, although it would with the other's share.
+        expected = np.maximum(binomial.sum(axis=0), pooled * (1 - pooled) * (1 / sizes).sum(axis=0))
+        fail_sizes = sizes / np.maximum(((errors[1] - errors[0]) ** 2).sum(axis=1) / expected, 1)
         alone = sizes[0] / np.maximum((errors[0] ** 2).sum(axis=1) / binomial[0], 1)
-        design_effect = ((errors[1] - errors[0]) ** 2).sum(axis=1) / binomial.sum(axis=0)
-        ratio = sizes[1] / sizes[0]
-        sizes = fail_sizes = sizes / np.maximum(design_effect, 1)
-        if kind == "series" and stretches is not None:
+        if kind != INTERLEAVED:
+            bins, sizes = fail_bins, fail_sizes
+        if kind in ("series", INTERLEAVED) and stretches is not None:
             alone = np.minimum(alone, stretches)
-            fail_sizes = np.maximum(sizes, [alone, np.minimum(alone * ratio, _LEAST_STRETCHES)])
+            longer = np.minimum(alone * sizes[1] / sizes[0], _LEAST_STRETCHES)
+            fail_sizes = np.maximum(fail_sizes, [alone, longer])
+            fail_sizes[0] = np.minimum(fail_sizes[0], stretches)
     change = share_change(*shares)
-    if math.isinf(critical_value(bins, RISK)):
+    if math.isinf(critical_value(fail_bins, RISK)):
         return Shares(shares, abs(change), np.zeros(len(change)), np.full(len(change), np.inf))
-    least = _plausible_changes(shares, fail_sizes, critical_value(bins, fail_risk)) * np.sign(change)[:, None]
-    most = abs(_plausible_changes(shares, sizes, critical_value(bins, RISK)))
-    return Shares(shares, abs(change), least.min(axis=1).clip(0, abs(change)), most.max(axis=1))
+    least = _plausible_changes(shares, fail_sizes, critical_value(fail_bins, fail_risk))
+    most = _plausible_changes(shares, sizes, critical_value(bins, RISK))
+    low = (least * np.sign(change)[:, None]).min(axis=1).clip(0, abs(change))
+    return Shares(shares, abs(change), low, abs(most).max(axis=1))
 
 
 def _plausible_changes(shares: Floats, sizes: Floats, distance: float) -> Floats:
