@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.engine.pages import over_rows
+from meanmap.engine.pages import over_pages, over_rows
 from meanmap.engine.weights import effective_size, mean_one
 from meanmap.primitives.arrays import Floats, Ints
 
@@ -30,7 +30,7 @@ class Page:
     owner: int
     """0 for the reference, and 1 for the new sample."""
     columns: Floats
-    """(columns, rows)"""
+    """(columns, rows), as a view of the rows. Picking columns by a list makes them contiguous."""
     bins: Ints
     weights: Floats | None
 
@@ -60,6 +60,10 @@ class BinnedRows:
     seed: int = 0
     widening: Floats | None = None
     """For each column, the factor by which the bins understate its error, if its memory outlasts them."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.sizes[0], Sample):
+            object.__setattr__(self, "sizes", tuple(map(len, self.sizes)))
 
     def widened(self, columns: Ints) -> Floats:
         return np.ones(len(columns)) if self.widening is None else self.widening[columns]
@@ -94,8 +98,7 @@ class BinnedRows:
         """Random rows of one sample, in random order. Evenly spaced ones could all fall on one hour."""
         rng, size = np.random.default_rng([self.seed, owner]), self.sizes[owner]
         places = self.span(owner).start + rng.choice(size, min(size, count), replace=False)
-        weights = None if self._weights is None else self._weights[places]
-        return _page(owner, [self.rows.take(places)], self.bins[places], weights)
+        return _page(owner, [self.rows.take(places)], self.bins[places], self._weights_of(places))
 
     @cached_property
     def subsamples(self) -> tuple[Page, Page]:
@@ -109,18 +112,30 @@ class BinnedRows:
     def map(self, function: Callable[[Page], Result], row_work: float) -> Iterator[tuple[int, Result]]:
         """One pass over all rows: each page's sample, and `function` of the page."""
         for owner, size in enumerate(self.sizes):
-            if size <= SUBSAMPLE_ROWS:
-                yield owner, function(self.subsamples[owner])
-                continue
-            step, beside = partial(_on_page, function, owner), (self.bins, self._weights)
-            for result in over_rows(
-                step, [self.rows], row_work, *beside, rows=self.span(owner), most=_PAGE_ROWS
-            ):
+            step, span = partial(_on_page, function, owner), self.span(owner)
+            results: Iterable[Result]
+            if self.rows.chunked:
+                results = over_rows(
+                    step, [self.rows], row_work, self.bins, self._weights, rows=span, most=_PAGE_ROWS
+                )
+            else:
+                # Each page fills whole tables of sums, which the engine's short pages would not repay.
+                whole = _page(owner, [self.rows.take(span)], self.bins[span], self._weights_of(span))
+                work = size * row_work if size > 2 * _PAGE_ROWS else 0.0
+                results = over_pages(partial(_on_part, function, whole), size, _PAGE_ROWS, work)
+            for result in results:
                 yield owner, result
+
+    def _weights_of(self, rows: slice | Ints) -> Floats | None:
+        return None if self._weights is None else self._weights[rows]
+
+
+def _on_part(function: Callable[[Page], Result], whole: Page, rows: slice) -> Result:
+    return function(whole.take(rows))
 
 
 def _page(owner: int, rows: list[Sample], bins: Ints, weights: Floats | None) -> Page:
-    return Page(owner, np.ascontiguousarray(rows[0].host.T), bins.astype(np.intp), weights)
+    return Page(owner, rows[0].host.T, bins, weights)
 
 
 def _on_page(

@@ -199,6 +199,6 @@ def _page_sums(
     """The sums of the numbers, and each row's cell in each table, with the rows' weights."""
     cells = {}
     for j, coder in coders.items():
-        own = page.bins if widths[j] == bins else page.bins * widths[j] // bins
-        cells[j] = coder(page.columns[j]) * widths[j] + own
+        own = page.bins if widths[j] == bins else page.bins.astype(np.intp) * widths[j] // bins
+        cells[j] = coder(np.ascontiguousarray(page.columns[j])) * widths[j] + own
     return number_sums(scale, bins, page), cells, page.weights

@@ -94,7 +94,7 @@ class Features:
         features[gap] = np.isnan(page.columns[self.first[gap]])
         for j in np.unique(self.first[level]).tolist():
             own = level.start + np.flatnonzero(self.first[level] == j)
-            features[own] = page.columns[j] == self.level[own, None]
+            features[own] = page.columns[[j]] == self.level[own, None]
         scores.clip(-1, 1, out=scores)
         np.multiply(scores[first[product]], scores[second[product]], out=features[product])
         return features

@@ -25,7 +25,7 @@ _SEARCH_ERRORS, _SEARCH_CELLS = 6, 2**24
 """The search takes enough rows for the tolerance to be so many standard errors, as far as memory allows."""
 _NEAR_ERRORS = 3
 """A pair is measured if the search puts it within so many standard errors of the tolerance."""
-_LEAST_PAIRS, _MOST_PAIRS, _MOST_CORRELATIONS = 3, 24, 256
+_LEAST_PAIRS, _MOST_PAIRS, _MOST_CORRELATIONS = 1, 24, 256
 _FULL_DEVIATION = 0.6
 """A feature whose mean absolute deviation is less than this is about few rows, and counts for less."""
 
@@ -175,7 +175,8 @@ def _page_sums(features: Features, places: Ints, bins: int, page: Page) -> Float
     values = features(page).astype(np.float64)
     weighted = page.weighted(values)
     terms = np.concat([weighted, weighted * values, weighted[places[0]] * values[places[1]]])
-    return np.array([np.bincount(page.bins, term, bins) for term in terms])
+    labels = page.bins.astype(np.intp)
+    return np.array([np.bincount(labels, term, bins) for term in terms])
 
 
 def merged(checks: list[Check]) -> list[Check]:
