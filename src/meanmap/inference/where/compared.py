@@ -88,7 +88,7 @@ class Compared:
         """A fold for each row. Each has a like part of every sample, and none splits a group or a stretch."""
         if self.structure.kind == "series":
             places = places_in_time(self.sizes, self.structure.time).astype(np.int64)
-            return places * count // np.repeat(self.sizes, self.sizes)
+            return np.asarray(places * count // np.repeat(self.sizes, self.sizes))
         rng, units = self.options.stream("folds"), self.structure.units
         if units is None:
             return np.concat([rng.permutation(size) % count for size in self.sizes])

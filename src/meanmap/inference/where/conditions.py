@@ -50,7 +50,7 @@ class Condition:
         if isinstance(value, np.datetime64):
             value = (value - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         if self.operator == "=":
-            return np.isclose(values, value, rtol=_ROUNDING if value % 1 else 1e-12, atol=0)
+            return np.asarray(np.isclose(values, value, rtol=_ROUNDING if value % 1 else 1e-12, atol=0))
         return np.asarray(values > value if self.operator == ">" else values <= value)
 
 
@@ -119,7 +119,7 @@ class Conditions:
     def meet(self, index: int, rows: Ints) -> Ints:
         """Those of `rows` that meet one condition."""
         cells = self.cells[rows, self.column[index]]
-        return rows[(cells >= self.start[index]) & (cells < self.stop[index])]
+        return rows.compress((cells >= self.start[index]) & (cells < self.stop[index]))
 
     def condition(self, index: int) -> Condition:
         j, start, stop = int(self.column[index]), self.start[index], self.stop[index]

@@ -18,6 +18,7 @@ from meanmap.kernels.base import Use
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Floats, Ints, to_numpy
 from meanmap.primitives.copies import row_hashes
+from meanmap.rows.labels import straddling
 
 SHARED = "The samples share more rows than chance explains"
 
@@ -40,7 +41,7 @@ _RESOLUTION = 1e-3
 def overlap(compared: Compared) -> tuple[float, ...]:
     """For each sample, the share of its rows that are also in another."""
     sets = _equal_rows(compared)
-    return _shares(_shared(sets, compared.owners)[sets], compared)
+    return _shares(straddling(sets, compared.owners)[sets], compared)
 
 
 def overlap_notes(compared: Compared) -> list[str]:
@@ -49,7 +50,7 @@ def overlap_notes(compared: Compared) -> list[str]:
     if rows.repeats <= _COLLIDING * len(rows):
         return []
     sets = _equal_rows(compared)
-    shared, sizes = _shared(sets, compared.owners), np.bincount(sets)
+    shared, sizes = straddling(sets, compared.owners), np.bincount(sets)
     if not shared.any():
         return []
     by_chance = _log_chance(int(shared.sum()), sizes, np.array(compared.sizes) / len(sets)) > math.log(_RARE)
@@ -140,13 +141,6 @@ def _is_prose(sample: Sample, j: int) -> bool:
     if sample.kind(j) != "text" or not len(levels := sample.levels[j]):
         return False
     return bool(np.mean([len(str(text).split()) for text in levels[evenly(len(levels), 32)]]) >= _WORDS)
-
-
-def _shared(sets: Ints, owners: Ints) -> Ints:
-    """For each set of equal rows, whether it lies in more than one sample."""
-    some_owner = np.empty(sets.max() + 1, owners.dtype)
-    some_owner[sets] = owners
-    return np.bincount(sets, some_owner[sets] != owners) > 0
 
 
 def _shares(marked: Ints, compared: Compared) -> tuple[float, ...]:

@@ -84,7 +84,7 @@ def _log_odds(compared: Compared, folds: Ints) -> Floats:
     # A feature of a rare level, which the encoder may have fitted on few rows, can vary far more than 1.
     variance = (squares - sums.sum(axis=0) ** 2 / weights.sum()) / weights.sum()
     spread = np.sqrt(np.maximum(variance, 1))
-    totals = (np.bincount(cells, weights**power, count).reshape(-1, samples, 1) for power in (1, 2))
+    totals = (1.0 * np.bincount(cells, weights**power, count).reshape(-1, samples, 1) for power in (1, 2))
     slopes, offsets = _discriminants(
         (sums / spread).reshape(-1, samples, len(spread)), *totals, widths=widths
     )

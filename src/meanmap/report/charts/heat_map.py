@@ -74,7 +74,7 @@ class HeatMap(Chart):
         if max(self.values.shape) <= _NUMBERED:
             for (row, column), value in np.ndenumerate(self.values):
                 style = literal(SMALL - 1, "white" if abs(value) > 0.6 * top else INK)
-                words = "" if np.isnan(value) else number(value, 2)
+                words = "" if np.isnan(value) else number(float(value), 2)
                 axes.text(column, row, words, ha="center", va="center", **style)
 
 

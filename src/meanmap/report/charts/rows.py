@@ -171,7 +171,7 @@ class Scatter(Chart):
             y,
             s=np.clip(260 / among[rows] ** 0.6, 4, 30),
             c=INK if plain else np.array(COLOURS)[members[rows]].tolist(),
-            alpha=np.clip(7 / among[rows] ** 0.4, 0.4, 0.85),
+            alpha=float(np.clip(9 / count**0.4, 0.55, 0.8)),
             linewidths=0,
             rasterized=count > 500,
         )

@@ -1,19 +1,18 @@
-"""An independence test's charts."""
+"""The result of a test of independence."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.inference.independence.conditional import Conditioning
-from meanmap.inference.independence.inputs import Paired
+from meanmap.inference.results import TestResult
 from meanmap.kernels import Automatic, Kernel
-from meanmap.primitives.arrays import Ints
+from meanmap.primitives.arrays import Floats, Ints
 from meanmap.report.charts import MOST_SETS, Chart, Scatter, Sets, Variable
 from meanmap.report.charts.variables import drawable, own_variable, rows_at, shown_rows, some_rows
 from meanmap.report.functions import PAIRED_ROWS, pair_charts
@@ -23,9 +22,6 @@ from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator
 from meanmap.views.kernels import FeatureKernel
 from meanmap.views.space import at_rung
-
-if TYPE_CHECKING:
-    from meanmap.inference.results import TestResult
 
 _GRID = 60
 
@@ -55,7 +51,8 @@ class Presenter(TestPresenter):
     def plain_lines(self, *, whole: bool) -> list[str]:
         if not self.found:
             return []
-        columns, leading = self.shown_columns(whole=whole), {}
+        columns = self.shown_columns(whole=whole)
+        leading: dict[str, str] = {}
         for column in self.clear(columns):
             leading.setdefault(column.variable, column_label(column.name))
         if leading:
@@ -72,19 +69,19 @@ class Presenter(TestPresenter):
 
 
 def dependence_charts(result: TestResult) -> list[Chart]:
-    study = result.question
-    paired: Paired = getattr(study, "pairing", study).paired  # type: ignore[union-attr]
-    rows = some_rows(len(paired), PAIRED_ROWS)
-    tables = [table.take(rows).on_host() for table in paired.tables[: len(result.labels)]]
+    question: Any = result.question
+    count = len(question.tables[0])
+    rows = some_rows(count, PAIRED_ROWS)
+    tables = [table.take(rows).on_host() for table in question.tables[: len(result.labels)]]
     leading = [_leading(result, table, index) for index, table in enumerate(tables)]
-    strata, source = paired.structure.strata, shown_rows(len(rows), len(paired))
+    strata, source = question.structure.strata, shown_rows(len(rows), count)
     planes = [
         Scatter(f"{y.label} against {x.label}", x, y, caption=f"A dot is a row.{source}")
         for x, y in combinations([each for each in leading if each][:3], 2)
     ]
     functions: list[Chart] = []
-    if isinstance(study, Conditioning):
-        functions = [_residuals(study, rows, result.labels)]
+    if question.residuals is not None:
+        functions = [_residuals(question.residuals, rows, result.labels)]
     elif strata is not None:
         # Functions of the pooled rows would show the very relation that the test takes out.
         planes = [_in_strata(plane, strata[rows], result.given) for plane in planes]
@@ -132,8 +129,8 @@ def _on_witness(plane: Scatter, witness: Operator, tables: Sequence[Sample]) -> 
     return replace(plane, witness=(across, up, heights), caption=plane.caption + ground)
 
 
-def _residuals(study: Conditioning, rows: Ints, labels: Sequence[str]) -> Scatter:
-    x, y = study.residuals
+def _residuals(residuals: tuple[Floats, Floats], rows: Ints, labels: Sequence[str]) -> Scatter:
+    x, y = residuals
     left, _, right = np.linalg.svd(x.T @ y, full_matrices=False)
     return Scatter(
         "What the conditions leave unexplained",
