@@ -1,12 +1,9 @@
 """To be taken over by the presenters of the gate and the screen."""
 
-from meanmap.report.charts import Tone
 from meanmap.report.gate_text import gate_figures, gate_headline, happening, standing, subject
-from meanmap.report.screen_text import screen_headline
 from meanmap.report.summary import Summary
 from meanmap.report.summary import TextTable as Table
 from meanmap.report.text import Record
-from meanmap.report.words import column_label, number
 from meanmap.report.words import with_interval as _with_interval
 
 STANDINGS = {"fail": "beyond", "cannot tell": "undecided", "pass": "within"}
@@ -28,20 +25,3 @@ def summary_of_gate(gate: Record) -> Summary:
     settings = ("Tolerance", f"{gate['tolerance']:g}"), ("Rows", gate["rows"]), ("Seed", str(gate["seed"]))
     lines, notes = tuple(gate_figures(gate)), tuple(gate["notes"])
     return Summary(gate_headline(gate), gate["verdict"], lines, table if checks else None, notes, settings)
-
-
-def summary_of_screen(result: Record) -> Summary:
-    columns = list(result["columns"].values())
-    table = Table(
-        "Columns",
-        ("Column", "Adjusted p", "Effect", "Rows"),
-        tuple(
-            (column_label(c["name"]), number(c["qvalue"], 2), number(c["effect"], 2), f"{c['rows']:,}")
-            for c in columns
-        ),
-        "The effect is a normalised HSIC, from 0 for independence to 1.",
-        tuple("found" if column["qvalue"] <= result["fdr"] else "quiet" for column in columns),
-    )
-    tone: Tone = "found" if result["discoveries"] else "quiet"
-    settings = ("False-discovery rate", f"{result['fdr']:g}"), ("Rows", result["rows"])
-    return Summary(screen_headline(result), tone, (), table, tuple(result["notes"]), settings)

@@ -20,7 +20,7 @@ from meanmap.report.presenters.test import NAMED, TestPresenter
 from meanmap.report.words import column_label, series
 from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator
-from meanmap.views.kernels import FeatureKernel
+from meanmap.views.base import FeatureKernel
 from meanmap.views.space import at_rung
 
 _GRID = 60
