@@ -9,9 +9,12 @@ from scipy.stats import false_discovery_control
 
 import meanmap as mm
 from meanmap.inference.control import layout
-from meanmap.inference.control.api import against_control
 from meanmap.kernels import Linear
 from tests.shared import data_file
+
+
+def against_control(table, by, control, **options):
+    return mm.compare(table, by, control=control, **options)
 
 
 def pvalues(result):

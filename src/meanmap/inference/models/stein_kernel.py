@@ -135,5 +135,9 @@ class SteinPoints(Points):
         return (products - 2 * power * bend) * base * self.scale
 
     @property
+    def repeatable(self) -> bool:
+        return True
+
+    @property
     def cost(self) -> float:
         return 16 + self.width / 3
