@@ -56,7 +56,7 @@ def examples(runs):
     print(
         f"New rows among the top {TOP}, with 5% of new intents: examples, cosine; runs with at least as many"
     )
-    for rows, intents in ((500, 1), (500, 3), (1000, 3), (1000, 10)):
+    for rows, intents in ((500, 1), (500, 3), (1000, 10), (2000, 4)):
         found = runs_of(f"{rows} {intents}", lambda rng, n=rows, k=intents: new_intents(rng, n, k), runs)
         ours, cosine = found.mean(axis=0)
         level = np.mean(found[:, 0] >= found[:, 1])

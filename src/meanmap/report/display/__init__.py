@@ -1,1 +1,0 @@
-"""The results of tests as charts and tables."""

@@ -1,1 +1,0 @@
-from meanmap.report.charts import RANKED, ranked_title  # noqa: F401

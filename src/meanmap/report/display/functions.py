@@ -1,1 +1,0 @@
-from meanmap.report.functions import PAIRED_ROWS  # noqa: F401

@@ -1,1 +1,0 @@
-from meanmap.report.sides import Sides  # noqa: F401

@@ -1,1 +1,0 @@
-from meanmap.report.charts.variables import *  # noqa: F403
