@@ -4,7 +4,8 @@ import typer
 
 from meanmap.cli import options as o
 from meanmap.cli.changes import changes
-from meanmap.cli.request import CHOOSING, OUTPUT, READING, RUNNING, TESTING, Request, takes
+from meanmap.cli.gate import gate
+from meanmap.cli.request import CHOOSING, OUTPUT, READING, ROWS, RUNNING, TESTING, Request, takes
 
 app = typer.Typer(
     help="Do these samples differ? Do these variables depend?",
@@ -14,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_TEST = ("rows", "groups", "strata", *TESTING, "scheduler", *RUNNING, *READING, *OUTPUT)
+_TEST = (*ROWS, "alpha", "labels", *TESTING, "scheduler", *RUNNING, *READING, *OUTPUT)
 
 
 @app.command()
@@ -27,7 +28,7 @@ def demo(*, request: Request) -> None:
 
 
 @app.command()
-@takes("by", "time", "weights", "alpha", "labels", *CHOOSING, *_TEST)
+@takes("by", "weights", *CHOOSING, *_TEST)
 def compare(files: o.Files, levels: o.Levels = None, control: o.Control = None, *, request: Request) -> None:
     """Do these files, or the sets of rows in one, differ? In which columns?"""
     from meanmap.cli import jobs
@@ -45,21 +46,15 @@ def depend(file: o.File, x: o.X, y: o.Y, z: o.Z = None, given: o.Given = None, *
 
 
 @app.command()
-@takes(*CHOOSING, "rows", *RUNNING, *READING, *OUTPUT)
-def screen(file: o.File, target: o.Target, *, request: Request) -> None:
+@takes(*CHOOSING, *ROWS, *RUNNING, *READING, *OUTPUT)
+def screen(
+    file: o.File, target: o.Target, given: o.Given = None, fdr: o.Fdr = 0.05, *, request: Request
+) -> None:
     """Which columns does the target depend on?"""
     from meanmap.cli import jobs
 
-    jobs.screen(file, target, request)
+    jobs.screen(file, target, given or [], fdr, request)
 
 
-@app.command()
-@takes(*CHOOSING, "rows", "groups", *RUNNING, *READING, *OUTPUT)
-def gate(reference: o.Reference, new: o.New, tolerance: o.Tolerance = 0.2, *, request: Request) -> None:
-    """Is the new table within a tolerance of the reference? The exit status says."""
-    from meanmap.cli import jobs
-
-    raise typer.Exit(jobs.gate(reference, new, tolerance, request))
-
-
+app.command()(gate)
 app.command()(changes)

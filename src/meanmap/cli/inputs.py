@@ -16,6 +16,7 @@ from meanmap.data.numerals import parse_number
 from meanmap.data.sample import Name, Sample
 from meanmap.data.spellings import matching_name
 from meanmap.errors import InputError, listing
+from meanmap.options import labelled
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Inputs:
     time: Name | None
     weights: Name | None
     variables: list[list[Name]]
+    header: list[Name]
+    """The columns of all the files, read or not."""
 
     @property
     def about_rows(self) -> dict[str, Name]:
@@ -50,6 +53,7 @@ def read_inputs(
         by, groups, strata, time, weights = (
             None if text is None else one_column(text, f"--{name}", opened) for name, text in labels.items()
         )
+        header = list(dict.fromkeys(name for each in opened for name in each.names))
         named = [find_columns(texts, opened) for texts in variables]
         needed = {name for name in (by, groups, strata, time, weights) if name is not None}.union(*named)
         chosen, excluded = find_columns(request.columns, opened), set(find_columns(request.exclude, opened))
@@ -65,13 +69,15 @@ def read_inputs(
         ]
     notes += [note for sample in samples for note in sample.notes]
     samples = [replace(sample, notes=()) for sample in samples]
+    if len(paths) > 1:
+        samples = labelled(samples, request.wording().get("labels"))
     named = [_as_read(names, samples) for names in named]
     columns = (
         _as_read([name for name in chosen if name not in excluded | needed], samples) if chosen else None
     )
     for sample in samples:
         _check_dates(sample, {*(columns or ()), *chain(*named), time})
-    return Inputs(samples, notes, columns, by, groups, strata, time, weights, named)
+    return Inputs(samples, notes, columns, by, groups, strata, time, weights, named, header)
 
 
 def one_column(text: str, option: str, opened: Sequence[Opened]) -> Name:

@@ -20,8 +20,6 @@ from meanmap.engine.threads import showing_progress
 from meanmap.errors import InputError, listing
 from meanmap.kernels import Kernel
 
-_GATE_STATUS = {"pass": 0, "fail": 1, "cannot tell": 3}
-
 
 def compare(files: Sequence[str], levels: Sequence[str], control: str | None, request: Request) -> None:
     files = _expanded(files) if sys.platform == "win32" else files
@@ -82,8 +80,8 @@ def depend(file: str, variables: Sequence[Sequence[str]], given: Sequence[str], 
         raise InputError("--x, --y and --z each need at least one column.")
     samples = [_variable(table, names) for names in sets]
     kernels = tuple(kernel_for(request, sample) for sample in samples)
-    options = request.test_options()
-    options |= {option: table.column(table.position(name)) for option, name in inputs.about_rows.items()}
+    options = request.test_options() | request.wording()
+    options |= {option: table.select([name]) for option, name in inputs.about_rows.items()}
     if conditions:
         options["given"] = _variable(table, conditions)
     with showing_progress(progress_bar), connected(request.scheduler):
@@ -96,24 +94,15 @@ def _variable(table: Sample, names: list[Name]) -> Sample:
     return replace(table.select(names), label=label)
 
 
-def screen(file: str, target: str, request: Request) -> None:
-    inputs = read_inputs([file], request, [[target]])
+def screen(file: str, target: str, given: Sequence[str], fdr: float, request: Request) -> None:
+    inputs = read_inputs([file], request, [[target], given])
     if len(inputs.variables[0]) != 1:
         raise InputError(f"--target takes one column, not {target!r}.")
-    options: dict[str, Any] = request.run_options() | {"rows": request.rows}
+    options: dict[str, Any] = request.run_options() | {"rows": request.rows, "fdr": fdr} | inputs.about_rows
+    options["given"] = inputs.variables[1] or None
     with showing_progress(progress_bar):
         result = mm.screen(inputs.samples[0], inputs.variables[0][0], columns=inputs.columns, **options)
         show_result(result, inputs, request)
-
-
-def gate(reference: str, new: str, tolerance: float, request: Request) -> int:
-    """The exit status."""
-    inputs = read_inputs([reference, new], request)
-    options: dict[str, Any] = request.run_options() | {"rows": request.rows, "groups": inputs.groups}
-    with showing_progress(progress_bar):
-        result = mm.gate(inputs.samples[0], inputs.samples[1], tolerance, columns=inputs.columns, **options)
-        show_result(result, inputs, request)
-    return _GATE_STATUS[result.verdict]
 
 
 def show_result(result: Any, inputs: Inputs, request: Request) -> None:

@@ -25,8 +25,6 @@ File = Annotated[str, typer.Argument(help="A table, or - for standard input.", m
 Files = Annotated[
     list[str], typer.Argument(help="Tables, or one with --by. - is standard input.", metavar="FILE...")
 ]
-Reference = Annotated[str, typer.Argument(help="The table to hold the new one against.", metavar="REFERENCE")]
-New = Annotated[str, typer.Argument(help="The table to check.", metavar="NEW")]
 
 By = Annotated[str | None, question_option("--by", "Compare the rows of one file by this column.", "COLUMN")]
 Levels = Annotated[Names, question_option("--levels", "Only these values of --by.", "A,B")]
@@ -42,9 +40,7 @@ Given = Annotated[
     Names, question_option("--given", "Ask whether they depend once these are held fixed.", "COLS")
 ]
 Target = Annotated[str, question_option("--target", "The column to hold every other against.", "COLUMN")]
-Tolerance = Annotated[
-    float, question_option("--tolerance", "The largest harmless change, in spreads of one column.")
-]
+Fdr = Annotated[float, question_option("--fdr", "The share of discoveries that may be false.")]
 
 Columns = Annotated[list[str], _columns("--columns", "Use exactly these, even a counter or a date.", "COLS")]
 Exclude = Annotated[list[str], _columns("--exclude", "Leave these out.", "COLS")]

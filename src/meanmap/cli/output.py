@@ -13,8 +13,8 @@ from typing import Any, TextIO
 from meanmap.errors import CellError, InputError, MeanmapError
 from meanmap.report.presenters.base import check_plot_extra
 
-_SAME_NAMES = """alpha approximation bandwidth by columns control every exclude given groups if_unsure kernel
-    labels layer levels method nan_policy rank rows run_length strata time tolerance weights workers"""
+_SAME_NAMES = """alpha approximation bandwidth by columns control every exclude fdr given groups if_unsure
+    kernel labels layer levels method nan_policy rank rows run_length strata time tolerance weights workers"""
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAMES.split()}
 _FLAGS |= {"n_resamples": "--resamples", "rng": "--seed"}
 _PHRASES = {
@@ -118,6 +118,11 @@ def check_report(report: str | None, inputs: Sequence[str]) -> None:
     if Path(report).suffix.lower() not in (".html", ".htm"):
         # A forgotten name would otherwise turn the next file on the line into the report.
         raise InputError(f"--report writes a web page, so its name must end in .html, unlike {report}.")
+    try:
+        with suppress(FileNotFoundError):
+            os.stat(report)
+    except OSError as error:
+        raise InputError(f"Cannot write --report {report}: {error.strerror}.") from None
     check_plot_extra(report=True)
 
 

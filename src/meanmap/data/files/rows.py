@@ -17,6 +17,8 @@ ONE_COLUMN = "\x1f"
 """A separator that no text holds."""
 _LONGEST_CELL = 2**30
 _BODY_ROWS, _LEAST_RUN = 60, 4
+_BLANK = re.compile(r"\t|(?<!\d)\xa0|\xa0(?!\d{3})")
+"""A no-break space within a number groups its digits."""
 _COMMENT = re.compile(r" *(#+|//|%)( +|$)| *##+")
 
 
@@ -57,7 +59,7 @@ def text_rows(
 
     def remembered() -> Iterator[str]:
         for line in lines:
-            record.append(line.replace("\t", " ").strip() + "\n" if separator == BLANKS else line)
+            record.append(_BLANK.sub(" ", line).strip() + "\n" if separator == BLANKS else line)
             if len(record) == 1 and (mark := _COMMENT.match(record[0])):
                 yield record[0][mark.end() :].replace('"', "")  # its quotes need not be closed
             else:
