@@ -15,18 +15,14 @@ from meanmap.primitives.arrays import Floats
 _ALL_COLUMNS = "all columns together"
 _PLAINLY_LARGE = 0.2
 """Above this p-value, a second reading of the rows could change nothing that matters."""
-_READINGS = {"independent": "independent", "groups": "groups", "copies": "sets of copies"}
 
 
 def run(question: Question) -> TestResult:
-    result, rival = _answer(question), question.structure.rival
+    """Rows that can be read in two ways must reject under both, so the larger p-value is reported."""
+    rival = question.structure.rival
+    result = _answer(question.with_structure(rival) if rival else question)
     if rival and result.pvalue <= max(_PLAINLY_LARGE, result.alpha):
-        other = _answer(question.with_structure(rival))
-        if other.pvalue > result.pvalue:
-            note = (
-                f"Taken as {_READINGS[rival.kind]}, the rows give a larger p-value, which is the one shown."
-            )
-            result = replace(other, rows=result.rows, notes=(*other.notes, note))
+        result = max(result, _answer(question), key=lambda each: each.pvalue)
     notes = [*result.notes, *result.question.explanations(result.pvalue <= result.alpha)]
     return replace(result, notes=tuple(dict.fromkeys(notes)))
 

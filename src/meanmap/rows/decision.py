@@ -14,11 +14,11 @@ from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.copies import equal_pairs
 from meanmap.rows.copies import copies_in_pairs, copies_in_samples
-from meanmap.rows.detector import memory_pvalue
+from meanmap.rows.detector import is_sorted, memory_pvalue
 from meanmap.rows.labels import dense, label_codes, straddling
 from meanmap.rows.structure import Structure
 
-_CERTAIN = 1e-6
+_CERTAIN = 1e-7
 """Independent rows show memory this strong too rarely for it to move their level."""
 _MOSTLY_APART = 0.3
 """Recurring identifiers are clusters if at most this share of their rows lie in several samples."""
@@ -82,10 +82,14 @@ def decide(
     # A date that shows no memory may be one of birth, say, and the file's own order still that of time.
     for order in () if facts.opaque else (time, None)[: 1 + bool(dated)]:
         if (pvalue := _memory(variables, sizes, order, clustered.units)) is not None:
-            rival = clustered if clustered.units is not None or pvalue > _CERTAIN else None
+            # A table that was sorted by something else need not be a record of time.
+            unsure = pvalue > _CERTAIN or (order is not None and dated and is_sorted(variables, sizes))
+            rival = clustered if clustered.units is not None or unsure else None
             series = replace(plain, kind="series", time=order, rival=rival)
-            by = f"In the order of {dated[0]!r}, n" if dated and order is not None else "N"
-            return series, [*notes, _series_note(by, options), *said * (clustered.kind == "groups")]
+            if unsure and options.method != "permutation":
+                break
+            note = _series_note(dated[0] if dated and order is not None else None, rival, options)
+            return series, [*notes, *said * bool(rival), note]
     if options.method == "permutation":
         return clustered, notes + said
     if clustered.kind == "groups":
@@ -106,14 +110,16 @@ def _check_options(facts: RowFacts, options: Options) -> None:
         )
 
 
-def _series_note(beginning: str, options: Options) -> str:
+def _series_note(date: Name | None, rival: Structure | None, options: Options) -> str:
     remedy = f"{option('rows', 'independent')} if their order means nothing"
     if options.method != "permutation":
         raise InputError(
             f"The rows look like a series, for which {option('method', options.method)} would raise false"
             f" alarms. Use {option('method', 'permutation')}, or {remedy}."
         )
-    return f"{beginning}eighbouring rows are alike, so they were tested as a series. Use {remedy}."
+    alike = "Neighbouring rows" if date is None else f"Rows that are near in {date!r}"
+    how = "also tested as a series, and the larger p-value is shown" if rival else "tested as a series"
+    return f"{alike} are alike, so they were {how}. Use {remedy}."
 
 
 def _times(column: Sample) -> Floats:

@@ -41,8 +41,7 @@ def memory_pvalue(variables: Sequence[Sample], sizes: Sequence[int], time: Float
     The rows are those of consecutive samples of `sizes`. Of several paired `variables`, two must have memory:
     while all but one have independent rows, any shuffle is valid.
     """
-    length = min(_WHOLE_ROWS, max(_LEAST_ROWS, _WHOLE_CELLS // sum(each.width for each in variables)))
-    layout = _Layout(tuple(sizes), time, length)
+    layout = _Layout.of(variables, sizes, time)
     level = FLAGGED if len(variables) == 1 else _FLAGGED_VARIABLE
     needed, flagged = min(len(variables), 2), []
     for index, variable in enumerate(variables):
@@ -55,6 +54,13 @@ def memory_pvalue(variables: Sequence[Sample], sizes: Sequence[int], time: Float
     return max(unexplained, sorted(seen.pvalue for seen in flagged)[needed - 1])
 
 
+def is_sorted(variables: Sequence[Sample], sizes: Sequence[int]) -> bool:
+    """Whether the rows stand in the order of some of their own columns."""
+    layout = _Layout.of(variables, sizes, None)
+    seen = _Sequences.joined([_Sequences.of(variable, layout) for variable in variables])
+    return all(SortOrder.of(values, seen.categories).keyed for values in seen.values)
+
+
 @dataclass(frozen=True)
 class _Layout:
     """Which rows are looked at."""
@@ -62,6 +68,11 @@ class _Layout:
     sizes: tuple[int, ...]
     time: Floats | None
     length: int
+
+    @classmethod
+    def of(cls, variables: Sequence[Sample], sizes: Sequence[int], time: Floats | None) -> _Layout:
+        rows = _WHOLE_CELLS // sum(variable.width for variable in variables)
+        return cls(tuple(sizes), time, min(_WHOLE_ROWS, max(_LEAST_ROWS, rows)))
 
     @cached_property
     def samples(self) -> list[int]:

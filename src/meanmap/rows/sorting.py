@@ -13,9 +13,9 @@ from meanmap.primitives.arrays import Floats, Ints
 
 Flags: TypeAlias = NDArray[np.bool_]
 
-HANDFUL = 11
-"""With a dozen level changes or more, the runs between them are clusters."""
-_RUNS_A_VALUE, _BLOCK_ROWS = 3, 4
+HANDFUL, _DOZENS = 11, 24
+"""The level changes that one column may have, and all together. With more, the runs are clusters."""
+_RUNS_A_VALUE, _BLOCK_ROWS = 4, 4
 """A file made of a few parts returns to each value a few times, for several rows. Spells return often."""
 _FINE_RUN = 8
 """A key whose runs are shorter than this on average is continuous."""
@@ -23,7 +23,7 @@ _REACH = 5
 """Rows this far either side give the trend along a continuous key."""
 _SMOOTH_TURNS = 0.3
 """Even a random walk turns at every second step, and a function of a sorted column far less often."""
-_ROWS_A_CHANGE = 40
+_ROWS_A_CHANGE = 25
 _WAVES_A_CHANGE, _CHANGE_COST = 4, 4.0
 """A level change must fit better than this many more slow waves would, by this many variances."""
 
@@ -88,9 +88,9 @@ def _block_edges(values: Floats, moves: Flags, categories: Flags) -> Flags:
             edges |= moves[:, j]
         elif (
             not (distinct % 1).any()
-            and changes[j] < _RUNS_A_VALUE * len(distinct)
+            and changes[j] + 1 < _RUNS_A_VALUE * len(distinct)
             and shortest >= _BLOCK_ROWS
-            and (blocks | moves[:, j]).sum() <= HANDFUL
+            and (blocks | moves[:, j]).sum() < _DOZENS
         ):
             blocks |= moves[:, j]
     return edges | blocks
@@ -108,30 +108,27 @@ def centred_runs(features: Floats, starts: Flags) -> tuple[Floats, Ints, Ints]:
 def level_changes(features: Floats, starts: Flags) -> Flags:
     """`starts`, and those of a handful of level changes, if these fit better than a drift does."""
     flat = centred_runs(features.reshape(len(features), -1), starts)[0]
-    count, found, used = len(flat), starts.copy(), set()
+    count, found, used = len(flat), starts.copy(), np.zeros(flat.shape[1], bool)
     noise = np.mean(np.diff(flat, axis=0) ** 2, axis=0) / 2
     flat = flat / np.sqrt(np.where(noise > 1e-12, noise, np.inf))
-    for _ in range(min(HANDFUL, count // _ROWS_A_CHANGE) + 1):
+    accepted, most = starts, min(HANDFUL, count // _ROWS_A_CHANGE)
+    for changes in range(most + 1):
         rest, first, length = centred_runs(flat, found)
+        # Runs in which nothing varies are one observation each.
+        if changes and np.mean(rest**2) > 1e-6 and _beat_waves(flat[:, used], rest[:, used], changes):
+            accepted = found.copy()
         before = np.arange(count) - first + 1
-        scale = np.where(np.minimum(before, length - before) > 0, before * (1 - before / length), np.inf)
+        scale = np.where(before < length, before * (1 - before / length), np.inf)
         gains = np.cumsum(rest, axis=0) ** 2 / scale.astype(np.float32)[:, None]
         row, feature = np.unravel_index(gains.argmax(), gains.shape)
         if gains[row, feature] < 2 * math.log(flat.size) + _CHANGE_COST:
-            changes = int(found.sum() - starts.sum())
-            kept = list(used)
-            # Runs in which nothing varies are one observation each.
-            varied = np.mean(rest**2) > 1e-6
-            return (
-                found if changes and varied and _beat_waves(flat[:, kept], rest[:, kept], changes) else starts
-            )
-        found[row + 1] = True
-        used.add(int(feature))
-    return starts
+            break
+        found[row + 1] = used[feature] = True
+    return accepted
 
 
 def _beat_waves(features: Floats, rest: Floats, changes: int) -> bool:
-    order = np.arange(1, _WAVES_A_CHANGE * changes + 1)[:, None]
-    waves = np.cos(np.pi * order * (np.arange(len(rest)) + 0.5) / len(rest)) * math.sqrt(2 / len(rest))
-    left = np.sum(features**2, dtype=np.float64) - np.sum((waves @ features) ** 2)
+    from scipy.fft import dct
+
+    left = np.sum(dct(features, axis=0, norm="ortho")[1 + _WAVES_A_CHANGE * changes :] ** 2, dtype=np.float64)
     return bool(np.sum(rest**2, dtype=np.float64) + _CHANGE_COST * changes < left)
