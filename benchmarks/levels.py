@@ -1,21 +1,19 @@
-"""False alarms of the default tests at α = 0.05: python -m benchmarks.levels [runs] [word in a name]"""
+"""Every check of a level or a plain change: python -m benchmarks.levels [RUNS] [WORDS ...]
+
+It exits with status 1 if a null alarms too often, or a change is found too seldom, beyond chance.
+"""
 
 import sys
 from functools import partial
 
 import numpy as np
+from scipy.stats import binom
 
 import meanmap as mm
-from benchmarks.problems import DATA, table
+from benchmarks import hard_pairs, hard_samples
+from benchmarks.problems import DATA
 from benchmarks.simulate import simulate
 from meanmap.kernels import Gaussian
-
-
-def autoregressive(rng, n, d, rho):
-    rows = rng.normal(size=(n, d))
-    for i in range(1, n):
-        rows[i] = rho * rows[i - 1] + (1 - rho**2) ** 0.5 * rows[i]
-    return rows
 
 
 def mixed(rng, n):
@@ -50,7 +48,7 @@ def _pair(draw, n, rng, **options):
 
 
 def _quick(rng):
-    return {"n_resamples": 199, "workers": 1, "rng": rng}
+    return {"workers": 1, "rng": rng}
 
 
 def _five_rows(rng):
@@ -89,14 +87,7 @@ def _wine_copies(rng):
     return mm.mmd_test(rows[side], rows[~side], **_quick(rng))
 
 
-def _weeks(grouped, rng):
-    hours = table("hour").query("yr == 0")
-    week = (hours["dteday"].factorize()[0] // 7).astype(int)
-    side = (rng.permutation(week.max() + 1) % 2)[week]
-    return mm.compare(hours.drop(columns="yr"), side, groups=week if grouped else None, **_quick(rng))
-
-
-CASES = {
+EXACT = {
     **{f"MMD, {name}": partial(_two, draw, (101, 83)) for name, draw in KINDS.items()},
     "MMD, 400 against 25": partial(_two, lambda rng, n: rng.normal(size=(n, 16)), (400, 25)),
     "MMD, 1,001 against 7": partial(_two, KINDS["Cauchy"], (1001, 7)),
@@ -113,31 +104,56 @@ CASES = {
     "HSIC, groups": _paired_groups,
     "HSIC, 4 strata": partial(_paired_strata, 4),
     "HSIC, 60 strata": partial(_paired_strata, 60),
-    **{
-        f"{name}, AR(1) with ρ = {rho}": partial(test, partial(autoregressive, d=2, rho=rho), size)
-        for name, test, size in (("MMD", _two, (500, 500)), ("HSIC", _pair, 500))
-        for rho in (0.3, 0.6, 0.9)
-    },
 }
-REAL_CASES = {
-    "white wine, copies on one side": _wine_copies,
-    "weeks of bike hours": partial(_weeks, False),
-    "weeks of bike hours, as groups": partial(_weeks, True),
-}
+EXACT_LEVEL, APPROXIMATE_LEVEL, PLAIN_POWER = 0.05, 0.08, 0.95
+_CHANCE = 0.001
+"""A check fails if a rate at its limit would give so bad a count this rarely."""
 
 
-def outcome(case, rng):
-    result = case(rng)
-    return result.pvalue <= 0.05, result.rows == "series"
+def _alarms(case, rng):
+    return case(rng).pvalue <= 0.05
 
 
-def main(runs=2000, word=""):
-    print("| Case | Runs | False alarms | Taken for a series |\n|---|---|---|---|")
-    for cases, count in ((CASES, int(runs)), (REAL_CASES, int(runs) // 5)):
-        for name in (name for name in cases if word in name):
-            alarms, series = simulate(name, partial(outcome, cases[name]), count).mean(axis=0)
-            print(f"| {name} | {count:,} | {alarms:.1%} | {series:.2%} |", flush=True)
+def two_sample_alarms(problem, rng, **options):
+    samples, own = problem(rng)
+    return mm.mmd_test(*samples, **own, **options, **_quick(rng)).pvalue <= 0.05
+
+
+def checks():
+    """Each check's name, its trial, and the least and the greatest rate that it may have."""
+    real = DATA.is_dir()
+    exact = EXACT | ({"MMD, white wine with copies on one side": _wine_copies} if real else {})
+    for name, case in exact.items():
+        yield name, partial(_alarms, case), 0, EXACT_LEVEL
+    nulls = hard_samples.NULLS | (hard_samples.REAL_NULLS if real else {})
+    for problems, limits in (
+        (nulls, (0, APPROXIMATE_LEVEL)),
+        (hard_samples.CHANGES, (PLAIN_POWER, 1)),
+        (hard_samples.SERIES_POWER, (0.55, 1)),
+    ):
+        for name, problem in problems.items():
+            yield f"mmd: {name}", partial(two_sample_alarms, problem), *limits
+    for trials, limits in (
+        (hard_pairs.NULLS, (0, APPROXIMATE_LEVEL)),
+        (hard_pairs.CHANGES, (PLAIN_POWER, 1)),
+    ):
+        for name, trial in trials.items():
+            yield name, trial, *limits
+
+
+def main(runs=400, *words):
+    runs, failed = int(runs), 0
+    print("| Check | Runs | Rejected | |\n|---|---|---|---|")
+    for name, trial, least, most in checks():
+        if not words or any(word in name for word in words):
+            count = int(simulate(name, trial, runs).sum())
+            wrong = (
+                min(binom.cdf(count, runs, least) if least else 1, binom.sf(count - 1, runs, most)) < _CHANCE
+            )
+            failed += wrong
+            print(f"| {name} | {runs:,} | {count / runs:.1%} | {'FAILED' * bool(wrong)} |", flush=True)
+    return int(failed > 0)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(*sys.argv[1:]))

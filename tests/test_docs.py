@@ -41,5 +41,11 @@ def test_the_examples_in_docstrings_hold(path):
 
 
 def test_every_public_name_exists_and_is_documented():
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in mm.__all__ if not getattr(mm, name) or name not in page] == []
+    documented = set(re.findall(r"`(?:mm\.)?(\w+)[`(]", (ROOT / "docs" / "api.md").read_text("utf-8")))
+    assert [name for name in mm.__all__ if name not in documented and name != "kernels"] == []
+    assert all(getattr(mm, name) for name in mm.__all__)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_names_only_what_exists(page):
+    assert set(re.findall(r"\bmm\.(\w+)", page.read_text("utf-8"))) <= set(mm.__all__)

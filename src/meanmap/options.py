@@ -19,8 +19,6 @@ Rows: TypeAlias = Literal["auto", "independent", "series"]
 ALPHA = 0.05
 CURVES = ("pearson", "gamma", "spectral")
 MOST_RESAMPLES = 10_000_000
-FULL_ROWS = 400_000
-"""With more rows, `approximation="auto"` uses features whatever the full statistic would cost."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from meanmap.data.roles import unfit_columns
 from meanmap.data.subsample import subsample
 from meanmap.data.summaries import evenly
 from meanmap.errors import InputError
-from meanmap.rows.structure import label_codes
+from meanmap.rows.labels import label_codes
 
 
 @pytest.fixture

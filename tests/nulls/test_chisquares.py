@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from meanmap.nulls.chisquares import log_density, log_tail
+from meanmap.nulls.chisquares import log_tail
 
 
 @pytest.mark.parametrize("degrees", [1, 2, 5, 40, 3000, 1e6])
@@ -17,7 +17,6 @@ def test_distinct_weights_of_two_degrees_are_a_mixture_of_exponentials():
     shares = np.array([np.prod(w / (w - weights[weights != w])) for w in weights])
     terms = shares * np.exp(-values[:, None] / (2 * weights))
     assert np.exp(log_tail(values, weights, 2)) == pytest.approx(terms.sum(axis=1), rel=1e-5, abs=0)
-    assert np.exp(log_density(values, weights, 2)) == pytest.approx(terms @ (0.5 / weights), rel=1e-4, abs=0)
 
 
 @pytest.mark.parametrize("spread", [1e-3, 0.3, 3, 30])

@@ -26,11 +26,6 @@ def test_the_pvalue_at_the_threshold_is_alpha(null, alpha):
 
 
 @each_null
-def test_the_density_integrates_to_the_tail(null):
-    grid = np.linspace(null.threshold(0.9), null.threshold(0.01), 400)
-    assert np.trapezoid(null.density(grid), grid) == pytest.approx(0.89, abs=1e-4)
-
-
 @each_null
 def test_a_pvalue_is_never_0_and_at_most_1(null):
     assert 0 < null.pvalue(1e30) < 1e-150
@@ -61,4 +56,3 @@ def test_no_spread_is_no_evidence():
     still = Cumulants(1.0, 1e-15, 0.0)
     for null in curves.pearson(still), curves.spectral(still, WEIGHTS), curves.gamma(0.0, 0.0):
         assert (null.pvalue(5.0), null.threshold(0.05)) == (1, math.inf)
-        assert not null.density([0.0, 1.0]).any()

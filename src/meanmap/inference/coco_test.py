@@ -32,10 +32,10 @@ from meanmap.inference.independence.pairing import SINGLE_ROWS, Pairing
 from meanmap.inference.independence.products import Bins, centred_sums
 from meanmap.inference.independence.views import lone_view
 from meanmap.inference.intervals import Interval
+from meanmap.inference.notes import feature_method, feature_notes
 from meanmap.inference.pipeline import run
 from meanmap.inference.question import Measurement, Wording
 from meanmap.inference.results import TestResult
-from meanmap.inference.route import feature_method, feature_notes
 from meanmap.kernels.base import Kernel, Use
 from meanmap.kernels.custom import KernelChoice, kernels_for
 from meanmap.options import ALPHA, Options, Rows, labelled, seed_from

@@ -17,7 +17,7 @@ from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Ints
 from meanmap.primitives.labels import lean_type, renumbered, tally
-from meanmap.rows.structure import column_names, given_labels
+from meanmap.rows.labels import column_names, given_labels
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The tail and density of a weighted sum of χ² variables, by a contour integral through its saddlepoint.
+"""The tail of a weighted sum of χ² variables, by a contour integral through its saddlepoint.
 
 With K the cumulant generating function, the tail at x is the integral of exp(K(s) − sx)/(2πi·s) along a path
 that crosses the real axis between 0 and K's first pole. Through the saddlepoint nothing cancels, so the error
@@ -8,8 +8,7 @@ is relative however small the tail is, and on a hyperbola the trapezoid rule nee
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from meanmap.engine.threads import run
-from meanmap.engine.tiles import stripes
+from meanmap.engine.pages import over_pages
 from meanmap.primitives.arrays import Floats
 
 _STEP = 0.15
@@ -24,17 +23,9 @@ _REACH = 30.0
 
 def log_tail(values: ArrayLike, weights: ArrayLike, degrees: ArrayLike = 1.0) -> Floats:
     """log P(Σ weights·χ²(degrees) ≥ value) for each of `values`. No weight may be negative."""
-    return _invert(values, weights, degrees, density=False)
-
-
-def log_density(values: ArrayLike, weights: ArrayLike, degrees: ArrayLike = 1.0) -> Floats:
-    return _invert(values, weights, degrees, density=True)
-
-
-def _invert(values: ArrayLike, weights: ArrayLike, degrees: ArrayLike, *, density: bool) -> Floats:
     given, rates = np.asarray(values, float), np.array(weights, float, ndmin=1)
     shapes = np.broadcast_to(degrees, rates.shape) / 2
-    logs = np.where(np.isnan(given), np.nan, -np.inf if density else 0.0)
+    logs = np.where(np.isnan(given), np.nan, 0.0)
     unit, positive = 2 * rates.max(initial=0), given > 0
     if unit == 0 or not positive.any():
         return logs
@@ -52,15 +43,13 @@ def _invert(values: ArrayLike, weights: ArrayLike, degrees: ArrayLike, *, densit
         # In real arithmetic, as NumPy's complex logarithm is several times slower.
         size = np.log1p(real * (real - 2) + imaginary**2) @ shapes / 2
         heights = np.exp(1j * (np.arctan2(imaginary, 1 - real) @ shapes) - size - steps * x[cut, None])
-        area = ((heights if density else heights / (centre[:, None] + steps)) @ _TANGENT).real
+        area = (heights / (centre[:, None] + steps) @ _TANGENT).real
         log = np.log(width * abs(area)) - np.log1p(-centre[:, None] * rates) @ shapes - centre * x[cut]
-        if density:
-            return np.asarray(log - np.log(unit))
         # On the other side of 0 the same integral is the lower tail.
         return np.asarray(np.where(upper, log, np.log1p(-np.exp(log.clip(max=-1e-9)))))
 
-    cuts = stripes(len(x), max(1, 2**11 // len(rates)))
-    logs[positive] = np.concat(list(run(integrate, cuts, 1500.0 * x.size * rates.size, loops=False)))
+    pages = over_pages(integrate, len(x), 2**11 // len(rates), 1500.0 * x.size * rates.size)
+    logs[positive] = np.concat(list(pages))
     return logs
 
 

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meanmap.errors import check_positive
-from meanmap.nulls.chisquares import log_density, log_tail
+from meanmap.nulls.chisquares import log_tail
 from meanmap.nulls.cumulants import Cumulants
 from meanmap.primitives.arrays import Floats
 
+CURVE_ROWS = 32_768
+"""On features, an approximate null is fitted on at most this many rows, and rescaled."""
 SMALLEST_PVALUE = float(np.finfo(float).tiny)
 _LEAST_SKEWNESS = 1e-3
 """A gamma law this little skewed stands for the normal one, which is its limit."""
@@ -26,10 +28,6 @@ class Null(ABC):
     @abstractmethod
     def tail(self, statistics: ArrayLike) -> Floats:
         """The chance of reaching each of `statistics`."""
-
-    @abstractmethod
-    def density(self, grid: ArrayLike) -> Floats:
-        """The probability density at each point of `grid`."""
 
     @abstractmethod
     def _exceeded_with(self, chance: float) -> float: ...
@@ -51,9 +49,6 @@ class Degenerate(Null):
     def tail(self, statistics: ArrayLike) -> Floats:
         return np.ones(np.shape(statistics))
 
-    def density(self, grid: ArrayLike) -> Floats:
-        return np.zeros(np.shape(grid))
-
     def _exceeded_with(self, chance: float) -> float:
         return math.inf
 
@@ -70,12 +65,6 @@ class Gamma(Null):
         from scipy.special import gammaincc
 
         return np.asarray(gammaincc(self.shape, self._standard(statistics).clip(0)))
-
-    def density(self, grid: ArrayLike) -> Floats:
-        x = self._standard(grid)
-        inside = np.where(x > 0, x, 1.0)
-        log = (self.shape - 1) * np.log(inside) - inside - math.lgamma(self.shape)
-        return np.where(x > 0, np.exp(log) / self.scale, 0.0)
 
     def _exceeded_with(self, chance: float) -> float:
         from scipy.special import gammainccinv
@@ -97,9 +86,6 @@ class ChiSquares(Null):
     def tail(self, statistics: ArrayLike) -> Floats:
         return np.exp(log_tail(np.subtract(statistics, self.start), self.weights, self.degrees))
 
-    def density(self, grid: ArrayLike) -> Floats:
-        return np.exp(log_density(np.subtract(grid, self.start), self.weights, self.degrees))
-
     def _exceeded_with(self, chance: float) -> float:
         from scipy.optimize import brentq
 
@@ -109,6 +95,20 @@ class ChiSquares(Null):
         high -= 2 * log * weights.max()
         root = brentq(lambda share: log_tail(share * high, weights, self.degrees) - log, 0, 1, xtol=1e-14)
         return float(self.start + root * high)
+
+
+@dataclass(frozen=True)
+class Shrunk(Null):
+    """The null for `times` as many rows as `null` was fitted on. Both statistics shrink as 1/n."""
+
+    null: Null
+    times: float
+
+    def tail(self, statistics: ArrayLike) -> Floats:
+        return self.null.tail(np.multiply(statistics, self.times))
+
+    def _exceeded_with(self, chance: float) -> float:
+        return self.null.threshold(chance) / self.times
 
 
 def gamma(mean: float, spread: float, start: float = 0.0) -> Null:

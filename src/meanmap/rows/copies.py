@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from meanmap.data.sample import CROWD, Sample
+from meanmap.data.sample import FREQUENT, Sample
 from meanmap.data.subsample import subsample
 from meanmap.errors import InputTypeError
 from meanmap.kernels.delta import comparable
@@ -24,7 +24,7 @@ def copies_in_samples(pooled: Sample, owners: Ints) -> Ints | None:
     """A label for each row, shared by copies, or None if the rows are best taken as they come."""
     with suppress(InputTypeError):  # objects that cannot be hashed were never equal within a sample either
         pooled = comparable(pooled)
-    if not _has_copies(pooled) or pooled.census.crowded > (1 - _OTHERWISE_DISTINCT) * len(pooled):
+    if not _has_copies(pooled) or pooled.frequent_repeats > (1 - _OTHERWISE_DISTINCT) * len(pooled):
         return None
     if pooled.width == 1 and _on_a_grid(subsample(pooled, 2048).host):
         return None
@@ -57,7 +57,7 @@ def _on_a_grid(values: Floats) -> bool:
 
 
 def _has_copies(sample: Sample) -> bool:
-    return sample.census.repeats > _NEGLIGIBLE * len(sample)
+    return sample.repeats > _NEGLIGIBLE * len(sample)
 
 
 def _sets(keys: Floats) -> Ints:
@@ -73,8 +73,8 @@ def _small_sets(sets: Ints, enough: int) -> Ints | None:
     """`sets` with the large ones broken up: a value that stands out, as −999 does, is a fact."""
     sizes = tally(sets)
     # Among many sets, as in a resample, the largest is somewhat larger than the next few by chance.
-    fourth = np.searchsorted(np.cumsum(tally(sizes.clip(max=CROWD))), len(sizes) - 3)
-    large = sizes > min(2 * int(fourth) + 2, CROWD)
+    fourth = np.searchsorted(np.cumsum(tally(sizes.clip(max=FREQUENT))), len(sizes) - 3)
+    large = sizes > min(2 * int(fourth) + 2, FREQUENT)
     common = large[sets]
     if common.mean() > 1 - _OTHERWISE_DISTINCT or not (sizes[~large] > 1).any():
         return None

@@ -23,7 +23,7 @@ _REACH = 5
 """Rows this far either side give the trend along a continuous key."""
 _SMOOTH_TURNS = 0.3
 """Even a random walk turns at every second step, and a function of a sorted column far less often."""
-_ROWS_A_CHANGE = 25
+_ROWS_A_CHANGE, _LEAST_MOVING = 25, 0.05
 _WAVES_A_CHANGE, _CHANGE_COST = 4, 4.0
 """A level change must fit better than this many more slow waves would, by this many variances."""
 
@@ -107,15 +107,18 @@ def centred_runs(features: Floats, starts: Flags) -> tuple[Floats, Ints, Ints]:
 
 def level_changes(features: Floats, starts: Flags) -> Flags:
     """`starts`, and those of a handful of level changes, if these fit better than a drift does."""
-    flat = centred_runs(features.reshape(len(features), -1), starts)[0]
+    flat = features.reshape(len(features), -1)
+    # Where hardly a row differs from the one before, each run is one observation.
+    if np.count_nonzero((flat[1:] != flat[:-1]).any(axis=1)) < _LEAST_MOVING * len(flat):
+        return starts
+    flat = centred_runs(flat, starts)[0]
     count, found, used = len(flat), starts.copy(), np.zeros(flat.shape[1], bool)
     noise = np.mean(np.diff(flat, axis=0) ** 2, axis=0) / 2
     flat = flat / np.sqrt(np.where(noise > 1e-12, noise, np.inf))
     accepted, most = starts, min(HANDFUL, count // _ROWS_A_CHANGE)
     for changes in range(most + 1):
         rest, first, length = centred_runs(flat, found)
-        # Runs in which nothing varies are one observation each.
-        if changes and np.mean(rest**2) > 1e-6 and _beat_waves(flat[:, used], rest[:, used], changes):
+        if changes and _beat_waves(flat[:, used], rest[:, used], changes):
             accepted = found.copy()
         before = np.arange(count) - first + 1
         scale = np.where(before < length, before * (1 - before / length), np.inf)

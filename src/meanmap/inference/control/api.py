@@ -23,7 +23,7 @@ from meanmap.inference.control.layout import Layout
 from meanmap.inference.control.result import ControlPair, ControlResult
 from meanmap.inference.control.search import Search
 from meanmap.inference.control.series import FAINT_MEMORY, series_pieces
-from meanmap.inference.route import kernel_notes
+from meanmap.inference.notes import kernel_notes
 from meanmap.inference.screen.evidence import false_discovery_values
 from meanmap.inference.two_sample.inputs import ColumnChoice
 from meanmap.inference.two_sample.pairs import Pairs

@@ -28,8 +28,8 @@ from meanmap.inference.independence.residuals import (
 )
 from meanmap.inference.independence.views import lone_view, span_view
 from meanmap.inference.intervals import Interval, hsic_interval
+from meanmap.inference.notes import feature_method
 from meanmap.inference.question import Measurement
-from meanmap.inference.route import feature_method
 from meanmap.kernels.dot import DotPoints
 from meanmap.nulls import curves
 from meanmap.nulls.adaptive import View

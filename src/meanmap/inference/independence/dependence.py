@@ -9,8 +9,8 @@ import numpy as np
 
 from meanmap.data.sample import Sample
 from meanmap.inference.independence.inputs import Paired
+from meanmap.inference.notes import kernel_notes
 from meanmap.inference.question import Question, Wording
-from meanmap.inference.route import kernel_notes
 from meanmap.kernels.base import Kernel
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints

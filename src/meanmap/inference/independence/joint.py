@@ -26,8 +26,8 @@ from meanmap.inference.independence.joint_statistics import Classes, GramForm, L
 from meanmap.inference.independence.layout import Layout, draws_of, layout_of
 from meanmap.inference.independence.products import Bins
 from meanmap.inference.intervals import Interval
+from meanmap.inference.notes import feature_notes
 from meanmap.inference.question import Measurement
-from meanmap.inference.route import feature_notes
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.nulls.adaptive import View

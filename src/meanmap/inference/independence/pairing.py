@@ -23,13 +23,13 @@ from meanmap.inference.independence.statistics import BlockStatistic
 from meanmap.inference.independence.strata import WithinStrata
 from meanmap.inference.independence.views import column_views, ladder_view, lone_view, whole_views
 from meanmap.inference.intervals import Interval, hsic_interval
+from meanmap.inference.notes import feature_method, feature_notes
 from meanmap.inference.question import Measurement
-from meanmap.inference.route import CURVE_ROWS, Shrunk, feature_method, feature_notes
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel, Points, Use
 from meanmap.kernels.custom import Precomputed
 from meanmap.nulls.adaptive import View
-from meanmap.nulls.curves import Null
+from meanmap.nulls.curves import CURVE_ROWS, Null, Shrunk
 from meanmap.nulls.independence import independence_null
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rkhs.covariance import cross_covariance

@@ -16,8 +16,8 @@ from meanmap.engine.paging import feature_sums
 from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError
 from meanmap.inference.intervals import Interval, mmd_interval
+from meanmap.inference.notes import feature_method, kernel_notes
 from meanmap.inference.question import Measurement, Question, Wording
-from meanmap.inference.route import CURVE_ROWS, Shrunk, feature_method, kernel_notes
 from meanmap.inference.two_sample.columns import ColumnChange, column_changes
 from meanmap.inference.two_sample.far import FarStretch
 from meanmap.inference.two_sample.inputs import Pooled
@@ -31,7 +31,7 @@ from meanmap.kernels.base import EXACT, Kernel, Points, Use, base_kernels
 from meanmap.kernels.custom import Precomputed, stored_points
 from meanmap.kernels.periodic import Circular
 from meanmap.nulls.adaptive import Panel, View
-from meanmap.nulls.curves import Null
+from meanmap.nulls.curves import CURVE_ROWS, Null, Shrunk
 from meanmap.nulls.two_sample import null_scale, two_sample_null
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints

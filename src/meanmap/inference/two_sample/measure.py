@@ -14,7 +14,7 @@ from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.paging import feature_sums
 from meanmap.engine.sums import BinSums, pass_work
 from meanmap.inference.expansions import pairwise_contrast
-from meanmap.inference.route import feature_notes
+from meanmap.inference.notes import feature_notes
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel, Use
 from meanmap.options import Options

@@ -4,11 +4,7 @@ import numpy as np
 import pytest
 
 import meanmap as mm
-from benchmarks.levels import autoregressive
-from meanmap.kernels import Gaussian
-from meanmap.rows.blocks import make_blocks
-from meanmap.rows.sizes import rows_of_even_groups
-from meanmap.rows.structure import Structure
+from benchmarks.hard_samples import autoregressive
 
 
 def grouped(first, second, noise=0.3):
@@ -73,45 +69,6 @@ def test_alarms_are_rare_and_a_plain_signal_is_found(name):
 
     assert alarms(0, 25) < 7
     assert alarms(1, 4) >= 3
-
-
-def test_groups_are_cut_only_where_their_sizes_tell_the_sample():
-    def kept(first, second):
-        groups = np.repeat(np.arange(len(first + second)), first + second)
-        owners = (groups >= len(first)).astype(np.intp)
-        rows = rows_of_even_groups(groups, owners, np.random.default_rng(0), strict=True)
-        return None if rows is None else np.bincount(groups[rows]).tolist()
-
-    assert kept([2, 9, 30], [31, 3, 8]) is None
-    assert kept([50, 4], [1, 1, 6, 6]) == [6, 1, 1, 1, 6, 6]
-    assert kept([50], [1, 1]) == [2, 1, 1]
-
-
-@pytest.mark.parametrize("levels", [2, 5, 30])
-def test_a_group_that_lies_in_several_strata_stays_in_one_block(levels):
-    rng = np.random.default_rng(levels)
-    groups = rng.integers(50, size=600)
-    strata = rng.integers(levels, size=600)
-    blocks = make_blocks(600, Structure("groups", groups, strata), rng)
-    used = blocks.used()[0]
-    assert len(set(used)) == len(used) > 100
-    homes = {(groups[row], block) for block, rows in enumerate(blocks.rows) for row in set(rows) & set(used)}
-    padding = {groups[rows[0]] for rows in blocks.rows[np.unique(blocks.classes, return_index=True)[1]]}
-    moving = [group for group, _ in homes if group not in padding]
-    assert len(moving) == len(set(moving))
-    for each in np.unique(blocks.classes):
-        own = strata[blocks.rows[blocks.classes == each]]
-        assert (own == own[0]).all()
-
-
-def test_drift_stays_for_a_clock_and_for_a_named_kernel():
-    rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(2, 400)).cumsum(axis=1) + np.arange(400)
-    assert mm.hsic_test(np.arange(400), y, rows="series", rng=0).pvalue < 0.01
-    assert "local levels" in mm.hsic_test(x, y, rows="series", rng=0).notes[-1]
-    named = mm.hsic_test(x, y, kernel=Gaussian(), rows="series", rng=0)
-    assert named.statistic == pytest.approx(mm.hsic(x, y, kernel=Gaussian(), estimator="biased"))
-    assert any("drift" in note for note in named.notes)
 
 
 def test_the_largest_set_of_a_resample_moves_together_too():
