@@ -81,7 +81,7 @@ def test_the_threshold_agrees_with_the_pvalue(normal, kernel):
 def test_a_pvalue_is_never_zero(normal, kernel):
     result = mm.mmd_test(normal(30, 2), normal(30, 2) + 6, kernel=kernel, n_resamples=99, rng=0)
     assert result.pvalue == 0.01
-    assert "the least" in str(result)
+    assert "at most once in" in str(result)
 
 
 @BOTH

@@ -26,7 +26,6 @@ def test_the_pvalue_at_the_threshold_is_alpha(null, alpha):
 
 
 @each_null
-@each_null
 def test_a_pvalue_is_never_0_and_at_most_1(null):
     assert 0 < null.pvalue(1e30) < 1e-150
     assert null.pvalue(-1e30) == 1

@@ -82,12 +82,13 @@ def test_groups_lie_whole_in_one_piece():
     assert set(pieces[:500]) == set(pieces[500:]) == set(range(16))
 
 
-@pytest.mark.parametrize("corner", [4, 16, np.inf])
-def test_gains_give_the_terms_the_variance_of_the_mean(corner):
+@pytest.mark.parametrize(("corner", "most"), [(4, 3.0), (16, 1.6), (np.inf, 1.2)])
+def test_gains_give_the_terms_the_variance_of_the_mean_or_more(corner, most):
+    """The longer the memory, the less the terms show of it, and the more the gains allow for that."""
     spectrum = 1 / (1 + (np.arange(1, 49)[:, None] / corner) ** 2)
     powers = spectrum * np.random.default_rng(4).chisquare(1, (48, 400))
     memory = Memory.of(powers)
-    assert 0.85 < np.median((powers * memory.gains**2).sum(axis=0) / memory.freedom) < 1.6
+    assert 0.85 < np.median((powers * memory.gains**2).sum(axis=0) / memory.freedom) < most
     assert (np.median(memory.freedom) > 25) == (corner == np.inf)
 
 

@@ -1,4 +1,3 @@
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,7 +156,7 @@ def test_near_copies_are_named_as_a_cause(rng):
 
     assert any("near-copy" in note for note in mm.mmd_test(augmented(), augmented(), rng=0).notes)
     for width in (2, 3, 10):
-        assert not mm.mmd_test(*(rng.normal(size=(2, 480, width)) + [[[0]], [[1]]]), rng=0).notes
+        assert not mm.mmd_test(*(rng.normal(size=(2, 480, width)) + np.arange(2)[:, None, None]), rng=0).notes
 
 
 @pytest.mark.parametrize("approximation", [None, "nystrom"])

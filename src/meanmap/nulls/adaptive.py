@@ -82,12 +82,12 @@ class Curves:
         held -= mean
         # A member may vary in its largest value alone.
         reach = (statistics[each, top] - mean[:, 0]).astype(np.float64)
-        unit = np.maximum(reach, 1e-30).astype(np.float32)
+        unit = np.maximum(np.maximum(reach, -held.min(axis=1)), 1e-30).astype(np.float32)
         held /= unit[:, None]
         squares = held * held
         spread = np.maximum(np.sqrt(squares.sum(axis=1, dtype=np.float64) / count), 1e-6)
         skewness = np.einsum("ij,ij->i", squares, held) / count / spread**3
-        varies = reach > 4 * (noise + 1e-3 * abs(mean[:, 0]))
+        varies = unit > 4 * (noise + 1e-3 * abs(mean[:, 0]))
         precision = (varies / (spread * unit)).astype(np.float32)
         return cls(mean, precision[:, None], (2 / skewness.clip(0.2, 20)).astype(np.float32)[:, None])
 

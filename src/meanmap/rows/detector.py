@@ -8,17 +8,17 @@ first, which leaves a sorted file without memory.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.engine.pages import over_pages
-from meanmap.engine.paging import feature_sums
+from meanmap.engine.pages import sum_rows
 from meanmap.kernels.automatic import constant_columns
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.labels import tally
 from meanmap.rows.sorting import Flags, SortOrder, centred_runs, level_changes
 from meanmap.rows.structure import places_in_time
 
@@ -30,7 +30,7 @@ _SAMPLES, _WINDOWS = 16, 4
 _WHOLE_ROWS, _WHOLE_CELLS, _LEAST_ROWS = 4096, 2**17, 256
 """A larger sample is seen in a few windows of rows, and as a whole through the sums of its bins."""
 _BINS, _BIN_CELLS = 512, 2**18
-_LEAST_WINDOWS = 6
+_STEP, _LEAST_WINDOWS = 4, 6
 """A scale is used if so many of its windows fit in a run of rows."""
 _RANGE_ROWS = 63
 
@@ -102,9 +102,12 @@ class _Layout:
         for i, size in enumerate(self.sizes):
             own, width = labels[ends[i] : ends[i + 1]], size / count
             own[:] = own / width + count * large.index(i) if i in large else count * len(large)
-        sums = feature_sums(features.tiles, sample, labels, count * len(large) + 1, 8 * sample.width)[0, :-1]
-        means = sums / np.bincount(labels)[: len(sums), None]
-        return list(means.astype(np.float32).reshape(len(large), count, 2, sample.width))
+        summing = partial(features.bin_sums, count * len(large) + 1)
+        means = (
+            sum_rows(summing, [sample], 8 * sample.width, labels)[0][:, :-1]
+            / tally(labels)[: count * len(large)]
+        )
+        return np.split(means.astype(np.float32).reshape(2, sample.width, -1), len(large), axis=2)
 
 
 @dataclass(frozen=True)
@@ -129,22 +132,26 @@ class _Features:
         return cls(np.nan_to_num(low / 2 + high / 2), 1 / radius, categories)
 
     def __call__(self, values: Floats) -> Floats:
-        """(rows, 2, columns). A missing value lies beyond all others, and levels are spread at random."""
-        features = np.empty((len(values), 2, values.shape[1]), np.float32)
-        places = features[:, 0]
+        """(2, columns, rows). A missing value lies beyond all others, and levels are spread at random."""
+        features = np.empty((2, *values.shape[::-1]), np.float32)
+        places = features[0]
         with np.errstate(over="ignore", invalid="ignore"):
-            np.multiply(values - self.middle, self.inverse_radius, out=places, casting="unsafe")
+            offsets = np.subtract(values.T, self.middle[:, None], order="C")
+            np.multiply(offsets, self.inverse_radius[:, None], out=places, casting="unsafe")
         if self.categories:
-            places[:, self.categories] = np.sin((values[:, self.categories] + 1) ** 2)
+            places[self.categories] = np.sin((values.T[self.categories] + 1) ** 2)
         np.fmax(places.clip(-1, 1, out=places), -1.5, out=places)
-        np.abs(places, out=features[:, 1])
+        np.abs(places, out=features[1])
         return features
 
-    def tiles(self, page: Sample) -> Iterator[tuple[slice, Floats]]:
-        def tile(cut: slice) -> tuple[slice, Floats]:
-            return cut, self(page.host[cut]).reshape(cut.stop - cut.start, -1)
-
-        return over_pages(tile, len(page), 2**15 // page.width + 16)
+    def bin_sums(self, bins: int, page: list[Sample], labels: Ints) -> list[Floats]:
+        values, sums = page[0].host, np.zeros((2 * page[0].width, bins))
+        if (labels[1:] < labels[:-1]).any():
+            order = np.argsort(labels, kind="stable")
+            values, labels = values[order], labels[order]
+        starts = np.flatnonzero(np.diff(labels, prepend=-1))
+        sums[:, labels[starts]] = np.add.reduceat(self(values).reshape(len(sums), -1), starts, axis=1)
+        return [sums]
 
 
 @dataclass(frozen=True)
@@ -155,6 +162,7 @@ class _Sequences:
     """(windows, rows, columns)"""
     categories: Flags
     features: list[Floats]
+    """(2, columns, rows)"""
     bin_means: list[Floats]
 
     @classmethod
@@ -169,20 +177,22 @@ class _Sequences:
             for own, rows in zip(np.split(shown, ends), layout.windows, strict=True)
         ]
         categories = np.isin(np.arange(sample.width), features.categories)
-        return cls(values, categories, np.split(features(shown), ends), layout.bin_means(features, sample))
+        return cls(
+            values, categories, np.split(features(shown), ends, axis=2), layout.bin_means(features, sample)
+        )
 
     @classmethod
     def joined(cls, variables: Sequence[_Sequences]) -> _Sequences:
         values, features, means = (
-            [np.concat(own, axis=2) for own in zip(*(getattr(each, name) for each in variables), strict=True)]
-            for name in ("values", "features", "bin_means")
+            [np.concat(own, axis) for own in zip(*(getattr(each, name) for each in variables), strict=True)]
+            for name, axis in (("values", 2), ("features", 1), ("bin_means", 1))
         )
         return cls(values, np.concat([each.categories for each in variables]), features, means)
 
     @cached_property
     def pvalue(self) -> float:
-        fine = _pvalue(self.features, [_starts(len(own)) for own in self.features])
-        coarse = _pvalue(self.bin_means, [_starts(len(own)) for own in self.bin_means])
+        fine = _pvalue(self.features, [_starts(own) for own in self.features])
+        coarse = _pvalue(self.bin_means, [_starts(own) for own in self.bin_means])
         return min(fine, coarse) * (1 + bool(self.bin_means))
 
     def unexplained(self) -> float:
@@ -196,22 +206,19 @@ class _Sequences:
         ]
         found.append(_pvalue([own for own, _ in runs], [level_changes(*each) for each in runs]))
         if departures := [
-            o.departures(own) for own, o in zip(self.features, orders, strict=True) if o.along is not None
+            o.departures(own) for own, o in zip(self.values, orders, strict=True) if o.along is not None
         ]:
-            found.append(
-                _tail(
-                    _scores(np.concat(departures), len(departures) ** 2 / sum(map(len, departures)))[None]
-                    / SortOrder.OVERLAP
-                )
-            )
+            products = np.concat(departures, axis=2)
+            least = len(departures) ** 2 / products.shape[2]
+            found.append(_tail(_scores(products, least)[None] / SortOrder.OVERLAP))
         if self.bin_means and not any(order.keyed for order in orders):
-            starts = [level_changes(own, _starts(len(own))) for own in self.bin_means]
+            starts = [level_changes(own, _starts(own)) for own in self.bin_means]
             found.append(_pvalue(self.bin_means, starts))
         return min(found) * len(found)
 
 
-def _starts(count: int) -> Flags:
-    return np.arange(count) == 0
+def _starts(features: Floats) -> Flags:
+    return np.arange(features.shape[2]) == 0
 
 
 def _pvalue(features: Sequence[Floats], starts: Sequence[Flags]) -> float:
@@ -219,18 +226,27 @@ def _pvalue(features: Sequence[Floats], starts: Sequence[Flags]) -> float:
     if not features:
         return 1.0
     begins = np.concat(starts)
-    own, first, length = centred_runs(np.concat(features), begins)
-    own *= _inverse_root(np.einsum("ijk,ijk->jk", own, own))
-    before, rows, scores = np.cumsum(own, axis=0) - own, np.arange(len(own)), []
-    for power in range(1 + max(0, int(math.log(length.max() / _LEAST_WINDOWS, 4)))):
-        since = np.maximum(rows - 4**power, first)
-        # Centring makes the other rows of a run lean away from each row, which this term undoes.
-        products = own * ((rows - since) / np.maximum(length - 1, 1)).astype(np.float32)[:, None, None]
-        products += before
-        products -= before.take(since, axis=0)
-        products *= own
-        scores.append(_scores(products, np.mean(rows - since) / len(own)))
+    own, first, length = centred_runs(np.concat(features, axis=2), begins)
+    scores = [_window_scores(own, first, length, 1)]
+    while length.max() >= _STEP * _LEAST_WINDOWS:
+        scores.append(_window_scores(own, first, length, _STEP))
+        blocks = np.flatnonzero((np.arange(len(first)) - first) % _STEP == 0)
+        own, first, length = centred_runs(np.add.reduceat(own, blocks, axis=2), first[blocks] == blocks)
     return _tail(np.array(scores))
+
+
+def _window_scores(centred: Floats, first: Ints, length: Ints, window: int) -> Floats:
+    """Each entry times the sum of the `window` before it in its run."""
+    own = centred * _inverse_root(np.einsum("ijk,ijk->ij", centred, centred))[:, :, None]
+    earlier = np.minimum(np.arange(len(first)) - first, window)
+    # Centring makes the other entries of a run lean away from each one, which this term undoes.
+    products = own * (earlier / np.maximum(length - 1, 1)).astype(np.float32)
+    for lag in range(1, window + 1):
+        products[..., lag:] += own[..., :-lag]
+        outside = lag + np.flatnonzero(earlier[lag:] < lag)
+        products[..., outside] -= own[..., outside - lag]
+    products *= own
+    return _scores(products, float(earlier.mean()) / len(first))
 
 
 def _scores(products: Floats, least: float) -> Floats:
@@ -239,12 +255,12 @@ def _scores(products: Floats, least: float) -> Floats:
     The products of a feature with a few rare values may all be tiny, so a variance counts as no less than
     the `least` that shuffles give it.
     """
-    both = np.concat([np.einsum("ijk->ij", products)[:, :, None], products], axis=2)
-    flat = both.reshape(len(both), -1)
-    sums, squares = np.ones(len(flat), np.float32) @ flat, np.einsum("ij,ij->j", flat, flat).reshape(2, -1)
+    parts = products.sum(axis=1, keepdims=True), products
+    sums = np.hstack([part.sum(axis=2) for part in parts])
+    squares = np.hstack([np.einsum("ijk,ijk->ij", part, part) for part in parts])
     floors = least * (squares > 0)
     floors[:, 0] = floors[:, 1:].sum(axis=1)
-    return np.asarray(sums.reshape(2, -1) * _inverse_root(np.maximum(squares, floors)))
+    return np.asarray(sums * _inverse_root(np.maximum(squares, floors)))
 
 
 def _tail(scores: Floats) -> float:

@@ -63,17 +63,20 @@ class SortOrder:
         rough = turns > _SMOOTH_TURNS * (rises | falls).sum(axis=0)
         return cls(starts, fine or bool(breaks.any()), along, rough)
 
-    def departures(self, features: Floats) -> Floats:
-        """Products of neighbouring rows' departures from the trend, where no break lies near."""
-        span, runs = 2 * _REACH, np.cumsum(self.starts)
+    def departures(self, windows: Floats) -> Floats:
+        """(1, columns, rows): products of neighbouring rows' departures from the trend along the key."""
         assert self.along is not None
+        span, runs, values = 2 * _REACH, np.cumsum(self.starts), windows.reshape(len(self.starts), -1).T / 4
         gone, whole = self.along[_REACH:-_REACH] - self.along[:-span], self.along[span:] - self.along[:-span]
         share = np.divide(gone, whole, out=np.full(len(gone), 0.5), where=whole != 0).clip(0, 1)
-        before, after, share = features[:-span], features[span:], share.astype(np.float32)[:, None, None]
-        away = features[_REACH:-_REACH] - before - share * (after - before)
-        away *= (runs[:-span] == runs[span:])[:, None, None] & self.rough
-        away /= np.sqrt(np.einsum("ijk,ijk->jk", away, away)) + 1e-6
-        return np.asarray(away[1:] * away[:-1])
+        before, after = values[:, :-span], values[:, span:]
+        away = np.nan_to_num(values[:, _REACH:-_REACH] - before - share * (after - before))
+        away *= (runs[:-span] == runs[span:]) & self.rough[:, None]
+        # A few rows where the trend bends must not outweigh the rest.
+        usual = np.quantile(abs(away), 0.75, axis=1, keepdims=True)
+        away = away.clip(-usual, usual) / np.where(usual > 0, usual, np.inf)
+        away /= np.linalg.norm(away, axis=1, keepdims=True) + 1e-6
+        return np.asarray(away[None, :, 1:] * away[None, :, :-1])
 
 
 def _block_edges(values: Floats, moves: Flags, categories: Flags) -> Flags:
@@ -97,34 +100,34 @@ def _block_edges(values: Floats, moves: Flags, categories: Flags) -> Flags:
 
 
 def centred_runs(features: Floats, starts: Flags) -> tuple[Floats, Ints, Ints]:
-    """`features` less the mean of each run; and for each row, its run's first row and length."""
+    """`features` less the mean of each run of rows, and each row's run's first row and length."""
     first = np.flatnonzero(starts)
     lengths = np.diff(first, append=len(starts))
-    means = np.add.reduceat(features, first, axis=0, dtype=np.float64).T / lengths
-    centred = features - np.repeat(means.T.astype(features.dtype), lengths, axis=0)
+    means = np.add.reduceat(features, first, axis=-1, dtype=np.float64) / lengths
+    centred = features - np.repeat(means.astype(features.dtype), lengths, axis=-1)
     return centred, np.repeat(first, lengths), np.repeat(lengths, lengths)
 
 
 def level_changes(features: Floats, starts: Flags) -> Flags:
     """`starts`, and those of a handful of level changes, if these fit better than a drift does."""
-    flat = features.reshape(len(features), -1)
+    count = len(starts)
+    flat = features.reshape(-1, count)
+    moves = np.diff(flat)
     # Where hardly a row differs from the one before, each run is one observation.
-    if np.count_nonzero((flat[1:] != flat[:-1]).any(axis=1)) < _LEAST_MOVING * len(flat):
+    if np.count_nonzero(moves.any(axis=0)) < _LEAST_MOVING * count or count < _ROWS_A_CHANGE:
         return starts
-    flat = centred_runs(flat, starts)[0]
-    count, found, used = len(flat), starts.copy(), np.zeros(flat.shape[1], bool)
-    noise = np.mean(np.diff(flat, axis=0) ** 2, axis=0) / 2
-    flat = flat / np.sqrt(np.where(noise > 1e-12, noise, np.inf))
-    accepted, most = starts, min(HANDFUL, count // _ROWS_A_CHANGE)
-    for changes in range(most + 1):
+    noise = np.mean(moves**2, axis=1, keepdims=True) / 2
+    flat = centred_runs(flat, starts)[0] / np.sqrt(np.where(noise > 1e-12, noise, np.inf))
+    accepted, found, used = starts, starts.copy(), np.zeros(len(flat), bool)
+    for changes in range(min(HANDFUL, count // _ROWS_A_CHANGE) + 1):
         rest, first, length = centred_runs(flat, found)
-        if changes and _beat_waves(flat[:, used], rest[:, used], changes):
+        if changes and _beat_waves(flat[used], rest[used], changes):
             accepted = found.copy()
         before = np.arange(count) - first + 1
         scale = np.where(before < length, before * (1 - before / length), np.inf)
-        gains = np.cumsum(rest, axis=0) ** 2 / scale.astype(np.float32)[:, None]
-        row, feature = np.unravel_index(gains.argmax(), gains.shape)
-        if gains[row, feature] < 2 * math.log(flat.size) + _CHANGE_COST:
+        gains = np.cumsum(rest, axis=1) ** 2 / scale.astype(np.float32)
+        feature, row = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[feature, row] < 2 * math.log(flat.size) + _CHANGE_COST:
             break
         found[row + 1] = used[feature] = True
     return accepted
@@ -133,5 +136,5 @@ def level_changes(features: Floats, starts: Flags) -> Flags:
 def _beat_waves(features: Floats, rest: Floats, changes: int) -> bool:
     from scipy.fft import dct
 
-    left = np.sum(dct(features, axis=0, norm="ortho")[1 + _WAVES_A_CHANGE * changes :] ** 2, dtype=np.float64)
+    left = np.sum(dct(features, norm="ortho")[:, 1 + _WAVES_A_CHANGE * changes :] ** 2, dtype=np.float64)
     return bool(np.sum(rest**2, dtype=np.float64) + _CHANGE_COST * changes < left)

@@ -37,7 +37,8 @@ def test_the_order_of_levels_and_rows_does_not_matter(table):
     for key, pair in pairs.items():
         assert (turned[key].labels, turned[key].pvalue) == (pair.labels, pair.pvalue)
         assert shuffled[key].effect == pytest.approx(pair.effect, rel=1e-4)
-        assert shuffled[key].pvalue == pytest.approx(pair.pvalue, abs=0.05)
+        # A large p-value rests on 255 draws, so two of them differ with a standard error of 0.044.
+        assert shuffled[key].pvalue == pytest.approx(pair.pvalue, abs=0.15 if pair.pvalue > 0.3 else 0.01)
 
 
 def test_a_named_kernel_is_fitted_once():
@@ -57,7 +58,7 @@ def test_the_pairs_of_very_many_samples_wait_until_asked_for():
     samples = np.random.default_rng(3).normal(size=(40, 10)) + np.arange(40)[:, None]
     result = mm.mmd_test(*samples, rng=0)
     assert result.to_dict()["pairs"] is None
-    assert "too many pairs" in str(result)
+    assert ".pairs" in str(result)
 
 
 def test_pairs_of_series_and_strata_keep_their_structure():

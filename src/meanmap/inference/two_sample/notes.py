@@ -14,8 +14,8 @@ _FEW_DRAWS = 200
 """With fewer ways to deal the groups, p cannot go below 0.01."""
 _ASKED_SAMPLES, _ASKED_ROWS, _MOST_ROWS = 4, 32, 0.5
 _NEAR_ROWS, _NEAR_CELLS = 50_000, 2**21
-_FAR_NEIGHBOUR, _NEAR_COPY = 32, 0.33
-"""A near-copy lies within this share of the way to the other samples, and to a row's own 32nd neighbour."""
+_MOST_COPIES, _GAP = 32, 4
+"""Beyond a row's near-copies, the next row of any sample is this many times as far."""
 
 
 def group_notes(pooled: Pooled) -> list[str]:
@@ -43,7 +43,7 @@ def near_copy_notes(pooled: Pooled, kernel: Kernel) -> list[str]:
     # On a line, each row has a very near neighbour by chance.
     if (
         count > min(_NEAR_ROWS, _NEAR_CELLS // rows.width)
-        or min(pooled.sizes) <= 2 * _FAR_NEIGHBOUR
+        or min(pooled.sizes) <= _MOST_COPIES + 1
         or rows.width < 2
     ):
         return []
@@ -52,11 +52,12 @@ def near_copy_notes(pooled: Pooled, kernel: Kernel) -> list[str]:
     for owner, label in enumerate(pooled.labels[:_ASKED_SAMPLES]):
         own = pooled.owners == owner
         apart = points[np.flatnonzero(own)[evenly(int(own.sum()), _ASKED_ROWS)]].separation(points)
-        ordered = np.partition(apart[:, own], (1, _FAR_NEIGHBOUR), axis=1)
-        usual = np.minimum(apart[:, ~own].min(axis=1), ordered[:, _FAR_NEIGHBOUR])
-        if (
-            share := np.mean((ordered[:, 1] > 1e-12) & (ordered[:, 1] < _NEAR_COPY**2 * usual))
-        ) >= _MOST_ROWS:
+        nearest = np.sort(np.partition(apart[:, own], _MOST_COPIES)[:, : _MOST_COPIES + 1])[:, 1:]
+        radius, beyond = (
+            nearest[:, :-1],
+            np.minimum(nearest[:, 1:], apart[:, ~own].min(axis=1, keepdims=True)),
+        )
+        if (share := np.mean(((radius > 1e-12) & (beyond > _GAP**2 * radius)).any(axis=1))) >= _MOST_ROWS:
             return [
                 f"About {share:.0%} of the rows of {label} have a near-copy in it, as augmented or repeated"
                 f" readings do, which alone can cause this. Give each row's source as {option('groups')}."
