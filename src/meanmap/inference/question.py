@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from meanmap.data.sample import Name
-from meanmap.errors import InputError
+from meanmap.errors import InputError, option
 from meanmap.inference.intervals import Interval
 from meanmap.inference.where.compared import Compared
 from meanmap.nulls.adaptive import View
@@ -91,7 +91,7 @@ class Question(ABC):
 
     def curve(self) -> Null:
         """The null of the statistic in closed form, by `options.method`."""
-        raise InputError(f"This test has no null for method={self.options.method!r}. Leave that option out.")
+        raise InputError(f"This test has no null for {option('method', self.options.method)}. Leave it out.")
 
     def witness(self, kernel: Any) -> Any:
         raise InputError("This test has no witness.")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from meanmap.engine.moments import Invariants, invariants, leading_eigenvalues
-from meanmap.errors import InputError, check_choice
+from meanmap.errors import InputError, check_choice, option
 from meanmap.kernels.base import Points
 from meanmap.nulls import curves
 from meanmap.nulls.cumulants import permutation_cumulants
@@ -16,7 +16,10 @@ def independence_null(method: str, k: Points, l: Points) -> Null:
     check_choice("method", method, CURVES)
     n, least = len(k), 6 if method == "gamma" else 4
     if n < least:
-        raise InputError(f"method={method!r} needs at least {least} rows, not {n}. Use method='permutation'.")
+        raise InputError(
+            f"{option('method', method)} needs at least {least} rows, not {n}."
+            f" Use {option('method', 'permutation')}."
+        )
     a, b = (invariants(points, third=method != "gamma") for points in (k, l))
     cumulants = permutation_cumulants(a, b).times(1 / n**2)
     if method == "pearson" or cumulants.degenerate:

@@ -6,7 +6,7 @@ import numpy as np
 
 from meanmap.engine.moments import Invariants, invariants, leading_eigenvalues
 from meanmap.engine.sums import bin_sums
-from meanmap.errors import InputError, check_choice
+from meanmap.errors import InputError, check_choice, option
 from meanmap.kernels.base import Points
 from meanmap.nulls import curves
 from meanmap.nulls.cumulants import permutation_cumulants
@@ -21,7 +21,7 @@ def two_sample_null(method: str, points: Points, sizes: tuple[int, ...]) -> Null
     """
     check_choice("method", method, CURVES)
     if min(sizes) < 2:
-        raise InputError(f"method={method!r} needs at least 2 rows in each sample.")
+        raise InputError(f"{option('method', method)} needs at least 2 rows in each sample.")
     kernel = invariants(points, third=method != "gamma")
     cumulants = permutation_cumulants(kernel, label_invariants(sizes))
     if method == "pearson" or cumulants.degenerate:

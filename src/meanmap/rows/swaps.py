@@ -68,6 +68,8 @@ class Swapped(Partition):
             matrices = self.centred_gram(sums)
             factor *= (self.balance / max(self.compared_balance, 1e-9)) ** 2
             chance = self._mean_within(matrices)
+        if len(matrices) > 1:
+            matrices = matrices.astype(np.float32)  # a search ranks in float32 anyway
         return _Gram(matrices, chance[:, None], factor, 1e-12 * factor * rows * largest)
 
     def _mean_within(self, matrices: Floats) -> Floats:

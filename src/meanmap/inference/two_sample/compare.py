@@ -6,8 +6,8 @@ from typing import Any, overload
 
 import numpy as np
 
-from meanmap.data.missing import MissingValueError
 from meanmap.engine.weights import check_weights
+from meanmap.errors import CellError
 from meanmap.inference.control.api import against_control
 from meanmap.inference.levels import Levels
 from meanmap.inference.results import TestResult
@@ -72,10 +72,12 @@ def compare(
     parts = labelled(parts, options.pop("labels", None))
     try:
         result = mmd_test(*parts, **options)
-    except MissingValueError as error:
+    except CellError as error:
         own = {part.label: rows for part, rows in zip(parts, members, strict=True)}
         if error.label in _ROW_LABELS:
             raise error.moved(row=int(split.rows[error.row])) from None
+        if error.label not in own:
+            raise
         raise error.moved(label=whole.label, row=int(own[error.label][error.row])) from None
     question = result.question
     assert isinstance(question, Comparison)

@@ -15,7 +15,7 @@ from meanmap.data.pooling import match_columns, pool, renamed_like
 from meanmap.data.roles import unfit_columns
 from meanmap.data.sample import FINEST, Name, Sample
 from meanmap.engine.weights import effective_size, mean_one, weights_of_samples
-from meanmap.errors import InputError, listing
+from meanmap.errors import InputError, listing, remedy
 from meanmap.inference.where.compared import Origin
 from meanmap.kernels.base import Kernel, check_gaps
 from meanmap.kernels.custom import Custom, Precomputed
@@ -183,7 +183,11 @@ def chosen_columns(
         unfit = unfit_columns(samples)
     if len(unfit) == samples[0].width:
         reasons = "".join(f" {name!r} is {reason}." for name, reason in list(unfit.items())[:6])
-        raise InputError(f"No column is left to compare.{reasons} Name the columns to use with columns=.")
+        advice = remedy(
+            python="Name the columns to use with columns=",
+            command="Name the columns to use with --columns, or mark them with --sequence or --categorical",
+        )
+        raise InputError(f"No column is left to compare.{reasons} {advice}.")
     notes = [
         f"Left out column {listing([name for name in unfit if unfit[name] == reason])}: {reason}."
         for reason in dict.fromkeys(unfit.values())
