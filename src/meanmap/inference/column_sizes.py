@@ -35,8 +35,7 @@ def column_effects(
         weights, columns = _balanced_weights(both, own), np.flatnonzero(other == sample)
         for some in np.array_split(columns, -(-len(columns) // _MEASURED_COLUMNS)):
             part = pair.select(rows.names[j] for j in some)
-            halves = part.take(slice(both[0])), part.take(slice(both[0], None))
-            binned = BinnedRows(part, halves, pieces, own.kind, weights)
+            binned = BinnedRows(part, both, pieces, own.kind, weights)
             # The gate splits its risk over all columns, whereas each interval here stands alone.
             for check in Columns.of(binned).checks(RISK * part.width):
                 j = rows.position(check.columns[0])

@@ -11,7 +11,7 @@ from meanmap.views.space import Batch, Space
 
 _MOST_AXES = 512
 """An eigendecomposition of this size costs about as much as the rest of a test."""
-_ROWS_A_COLUMN, _LEAST_ROWS = 8, 1024
+_ROWS_A_COLUMN = 8
 _CUTOFF = 1e-8
 
 
@@ -26,8 +26,10 @@ class Axes:
     """The number of rows that were factorised."""
 
     @staticmethod
-    def rows_wanted(rows: int, width: int) -> int:
-        return min(rows, _MOST_AXES if width > _MOST_AXES else max(_LEAST_ROWS, _ROWS_A_COLUMN * width))
+    def rows_wanted(rows: int, at_hand: int, width: int) -> int:
+        if width > _MOST_AXES:
+            return min(at_hand, _MOST_AXES)
+        return min(rows, max(at_hand, _ROWS_A_COLUMN * width))
 
     @classmethod
     def of(cls, space: Space, scaled: Floats) -> Axes:

@@ -88,12 +88,17 @@ class FeatureView(ABC):
 
     @property
     def coverage(self) -> float:
-        """Below 1 where the view has so little to look at that it adds little to the others."""
+        """A factor on its worth: below 1 where it has so little to look at that it adds little."""
         return 1.0
 
     def __call__(self, batch: Batch) -> Floats:
         """(rows, features), in float32."""
         return self.mix(batch.get(self.source)).astype(np.float32, copy=False)
+
+
+def excess(squares: Floats, threshold: float) -> Floats:
+    """For each draw, the sum of what `squares` have above `threshold`. It suits a change in a few of many."""
+    return np.asarray(np.maximum(squares, np.float32(threshold)).sum(axis=0) - threshold * len(squares))
 
 
 def on_columns(sample: Sample, positions: Iterable[int]) -> Kernel:

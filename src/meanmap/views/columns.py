@@ -19,7 +19,7 @@ from meanmap.views.space import Batch
 
 SHARES = 8
 ASPECTS = {CENTRE: "centre", SPREAD: "spread", SHAPE: "shape", MISSING: "missing values", SHARES: "shares"}
-ASPECT_WEIGHTS = np.array([0.45, 0.35, 0.2, 0, 0, 0, 0, 0.3, 1.0])
+ASPECT_WEIGHTS = np.array([0.5, 0.38, 0.12, 0, 0, 0, 0, 0.3, 1.0])
 FITTING_ROWS = 1024
 _FITTING_CELLS, _LEAST_ROWS = 2**22, 128
 _CODE_WEIGHT = 0.25

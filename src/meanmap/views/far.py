@@ -43,7 +43,7 @@ class FarView(FeatureView):
     rows: int
 
     name = "far"
-    worth = 0.08
+    worth = 0.06
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:

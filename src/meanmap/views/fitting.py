@@ -48,7 +48,7 @@ class Fitting(Batch):
     def factorised(self) -> Floats:
         """The scaled rows that the axes are fitted on, which may have to be more or fewer."""
         scaled = self.get(self.space.scaled)
-        wanted = Axes.rows_wanted(len(self.whole), scaled.shape[1])
+        wanted = Axes.rows_wanted(len(self.whole), *scaled.shape)
         if wanted > len(scaled):
             more = subsample(self.whole, wanted)
             scaled = self.space.kernel.scaled(replace(more, values=merge_ties(more.host)))

@@ -11,6 +11,7 @@ import numpy as np
 from meanmap.data.sample import Name
 from meanmap.kernels.base import Kernel
 from meanmap.primitives.arrays import Floats
+from meanmap.primitives.caching import unlocked_property
 from meanmap.primitives.distances import squared_norms
 from meanmap.views.axes import Axes
 from meanmap.views.base import FeatureKernel, FeatureView
@@ -18,8 +19,9 @@ from meanmap.views.fitting import Fitting
 from meanmap.views.ranks import RankScores
 from meanmap.views.space import Batch, Measure, Space
 
-_RIDGES = np.array([10.0, 1.0, 0.1, 1e-3])
-"""As multiples of the mean variance along the axes."""
+_RIDGES = np.array([1.0, 1e-3])
+_LEAST_RIDGE = 0.01
+"""Both as multiples of the mean variance along the axes."""
 _OWN_LEVERAGE = 0.02
 """From this mean leverage on, a row looks much more ordinary for having been among the fitted ones."""
 _SAME_KEY = 1e-6
@@ -27,18 +29,20 @@ _SAME_KEY = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class LinearView(FeatureView):
-    """A shift in any direction, judged by the spread in that direction, as in Hotelling's test."""
+    """A shift in any direction, judged by the spread in that direction, as in Hotelling's test.
+
+    The first member has a ridge, without which rows that are nearly as many as their axes would all be
+    equally far apart. The second, where there are rows enough, has none.
+    """
 
     axes: Axes
 
     name = "linear"
-    worth = 0.1
+    worth = 0.2
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:
-        # With nearly as many axes as rows, all rows are equally far apart once whitened.
-        count = len(rows.axes.variances)
-        return cls(rows.axes) if 1 < count <= rows.axes.rows / 2 else None
+        return cls(rows.axes) if len(rows.axes.variances) > 1 else None
 
     @property
     def width(self) -> int:
@@ -51,16 +55,24 @@ class LinearView(FeatureView):
     def measure(self, batch: Batch) -> Floats:
         return self.axes.components(batch)
 
+    @unlocked_property
+    def _shrinkage(self) -> Floats:
+        """(members, features)"""
+        variances = self.axes.variances
+        ridges = [max(_LEAST_RIDGE * variances.mean(), variances[-1]), 0.0]
+        members = 2 if self.width <= self.axes.rows / 2 else 1
+        return np.array([variances / (variances + ridge) for ridge in ridges[:members]], np.float32)
+
     @property
     def shares(self) -> Floats:
-        return np.ones(1)
+        return np.ones(len(self._shrinkage))
 
     @property
     def coverage(self) -> float:
         return min(1, self.width / 6)
 
     def combine(self, squares: Floats) -> Floats:
-        return np.asarray(squares.sum(axis=0, keepdims=True))
+        return self._shrinkage @ squares
 
     def words(self, member: int, names: Sequence[Name]) -> str:
         return "a weighted sum of the columns"
@@ -71,7 +83,7 @@ class LinearView(FeatureView):
 
 @dataclass(frozen=True, eq=False)
 class Leverage:
-    """Each row's ridge leverage, diag K(K + λ)⁻¹ for the linear kernel, at a few λ.
+    """Each row's ridge leverage, diag K(K + λ)⁻¹ for the linear kernel, at a moderate λ and at almost 0.
 
     A fitted row is scored as if it had been left out, so that it compares with any other.
     """
@@ -103,9 +115,15 @@ class Leverage:
 
 @dataclass(frozen=True, eq=False)
 class LeverageView(FeatureView):
-    """How far a row lies off the main directions, which is where noise and new content show in embeddings."""
+    """How far a row lies off the main directions, which is where noise and new content show in embeddings.
+
+    The features are the normal scores of both leverages, and of what the first leaves unexplained in the
+    second. That one sees noise in the thinnest directions, however unusual the row is otherwise.
+    """
 
     leverage: Leverage
+    contrasts: Floats
+    """(leverages, features)"""
     ranks: RankScores
 
     name = "leverage"
@@ -116,14 +134,18 @@ class LeverageView(FeatureView):
         if len(rows.axes.variances) < 2:
             return None
         leverage = Leverage.of(rows)
-        return cls(leverage, RankScores.of(rows.get(leverage.logs), 1e-4, rows.partial, features=1))
+        logs = rows.get(leverage.logs)
+        moderate, thin = (logs - logs.mean(axis=0)).T
+        slope = moderate @ thin / max(moderate @ moderate, 1e-12)
+        contrasts = np.array([[1, 0, -slope], [0, 1, 1]])
+        return cls(leverage, contrasts, RankScores.of(logs @ contrasts, 1e-4, rows.partial, features=1))
 
     @property
     def width(self) -> int:
-        return len(self.leverage.ridges)
+        return len(self.ranks.table)
 
     def measure(self, batch: Batch) -> Floats:
-        return self.ranks(batch.get(self.leverage.logs))[:, :, 0]
+        return self.ranks(batch.get(self.leverage.logs) @ self.contrasts)[:, :, 0]
 
     @property
     def coverage(self) -> float:

@@ -12,11 +12,21 @@ from meanmap.data.sample import Name
 from meanmap.kernels.base import Kernel
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.caching import unlocked_property
-from meanmap.views.base import FeatureView, single_columns
+from meanmap.views.base import FeatureView, excess, single_columns
 from meanmap.views.columns import ASPECTS, ColumnFeatures
 from meanmap.views.fitting import Fitting
 from meanmap.views.ranks import CENTRE, SPREAD
 from meanmap.views.space import Batch, Measure, Space, at_rung
+
+_MANY_COLUMNS = 30
+_CLEAR = 5.0
+"""One column in 40 has so large a χ² by chance."""
+_OVERALL_WORDS = (
+    "the centres of many columns",
+    "the spreads of many columns",
+    "the centres of a few columns",
+    "an offset common to the columns",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +46,7 @@ class ColumnView(_OfColumns):
     """A change in one column of many, whatever its outliers. A member is one aspect of one column."""
 
     name = "columns"
-    worth = 0.17
+    worth = 0.11
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:
@@ -49,6 +59,11 @@ class ColumnView(_OfColumns):
     @property
     def shares(self) -> Floats:
         return self.features.member_shares
+
+    @property
+    def coverage(self) -> float:
+        """In very few columns, the views of all together see nearly as well."""
+        return float(min(1, len(set(self.subjects.tolist())) / 6) ** 0.5)
 
     def combine(self, squares: Floats) -> Floats:
         starts = self.features.members
@@ -141,7 +156,7 @@ class VectorView(_OfColumns):
 
 @dataclass(frozen=True, eq=False)
 class OverallView(_OfColumns):
-    """Small changes in many centres or spreads, or one offset in all centres, as a batch effect makes."""
+    """Changes in many centres, in many spreads, in a few centres, or by one offset, as of a batch effect."""
 
     centres: Ints
     spreads: Ints
@@ -149,7 +164,7 @@ class OverallView(_OfColumns):
     """The standard deviation of the sum of the centres' features."""
 
     name = "overall"
-    worth = 0.08
+    worth = 0.14
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:
@@ -170,27 +185,22 @@ class OverallView(_OfColumns):
 
     @property
     def shares(self) -> Floats:
-        return np.ones(3)
+        return np.array([0.1, 0.08, 0.62 * min(1, len(self.centres) / _MANY_COLUMNS), 0.2])
 
     @property
     def coverage(self) -> float:
-        return min(1, len(self.centres) / 6)
+        return min(1, len(self.centres) / 6) * float(self.shares.sum())
 
     def combine(self, squares: Floats) -> Floats:
-        count = len(self.centres)
-        return np.stack([squares[:count].sum(axis=0), squares[count:-1].sum(axis=0), squares[-1]])
+        centres, spreads = squares[: len(self.centres)], squares[len(self.centres) : -1]
+        return np.stack([centres.sum(axis=0), spreads.sum(axis=0), excess(centres, _CLEAR), squares[-1]])
 
     @property
     def columns(self) -> Ints:
         return single_columns(np.append(self.features.column[np.append(self.centres, self.spreads)], -1))
 
     def words(self, member: int, names: Sequence[Name]) -> str:
-        kinds = (
-            "the centres of many columns",
-            "the spreads of many columns",
-            "an offset common to the columns",
-        )
-        return kinds[member]
+        return _OVERALL_WORDS[member]
 
     def witness(self, member: int, space: Space) -> Kernel:
         return at_rung(space.kernel, 2) if member == 1 else space.kernel

@@ -13,12 +13,13 @@ from meanmap.data.summaries import evenly
 from meanmap.kernels.base import Kernel
 from meanmap.nulls.adaptive import log_sum_exp
 from meanmap.primitives.arrays import Floats
-from meanmap.views.base import FeatureView
+from meanmap.views.base import FeatureView, excess
 from meanmap.views.fitting import Fitting
 from meanmap.views.ranks import RankScores
 from meanmap.views.space import Batch, Space, at_rung
 
 _CLUSTER_CENTRES = 192
+_NOTABLE = 4.0
 _SOFTNESS = 0.4
 """Below ½, the mean of exp(softness·χ²) is finite."""
 
@@ -34,7 +35,7 @@ class DensityView(FeatureView):
     ranks: RankScores
 
     name = "density"
-    worth = 0.11
+    worth = 0.09
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:
@@ -50,7 +51,7 @@ class DensityView(FeatureView):
 
     @property
     def shares(self) -> Floats:
-        return np.tile([3.0, 1.0], self.width // 2)
+        return np.tile([2.0, 1.0], self.width // 2)
 
     def words(self, member: int, names: Sequence[Name]) -> str:
         return "how many rows lie in sparse regions"
@@ -69,7 +70,7 @@ class ClusterView(FeatureView):
     """(landmarks, features): from a row's share in each of its nearest landmarks."""
 
     name = "clusters"
-    worth = 0.13
+    worth = 0.1
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:
@@ -94,10 +95,12 @@ class ClusterView(FeatureView):
 
     @property
     def shares(self) -> Floats:
-        return np.ones(2)
+        return np.ones(3)
 
     def combine(self, squares: Floats) -> Floats:
-        return log_sum_exp(squares.reshape(2, self.width // 2, -1) * np.float32(_SOFTNESS))
+        """The soft maximum over the walks of each length, and the excess of the short ones."""
+        walks = squares.reshape(2, self.width // 2, -1)
+        return np.concat([log_sum_exp(walks * np.float32(_SOFTNESS)), excess(walks[0], _NOTABLE)[None]])
 
     def words(self, member: int, names: Sequence[Name]) -> str:
         return "a cluster of rows"

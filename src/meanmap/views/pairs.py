@@ -11,13 +11,15 @@ import numpy as np
 from meanmap.data.sample import Name
 from meanmap.kernels.base import Kernel
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.views.base import FeatureView, on_columns
+from meanmap.views.base import FeatureView, excess, on_columns
 from meanmap.views.columns import ColumnFeatures
 from meanmap.views.fitting import Fitting
 from meanmap.views.ranks import CENTRE
 from meanmap.views.space import Batch, Space
 
 _PAIRS, _PAIRED_COLUMNS = 192, 512
+_NOTABLE = 3.0
+"""One pair in 12 has so large a χ² by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class PairView(FeatureView):
     correlation: Floats
 
     name = "pairs"
-    worth = 0.08
+    worth = 0.04
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:
@@ -68,14 +70,14 @@ class PairView(FeatureView):
 
     @property
     def shares(self) -> Floats:
-        return np.append(self.width / 2, np.ones(self.width))
+        return np.append(self.width, np.ones(self.width))
 
     @property
     def coverage(self) -> float:
         return min(1, self.width / 6)
 
     def combine(self, squares: Floats) -> Floats:
-        return np.concat([squares.sum(axis=0, keepdims=True), squares])
+        return np.concat([excess(squares, _NOTABLE)[None], squares])
 
     @property
     def columns(self) -> Ints:

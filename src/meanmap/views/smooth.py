@@ -19,6 +19,8 @@ from meanmap.views.fitting import Fitting
 from meanmap.views.space import Batch, Space, at_rung, scale_in_words
 
 _LEADING = (8, 16, 32, 64)
+_SHARES = np.array([1.0, 2.5, 4, 4])
+"""Other views see most of what the first few features do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class SmoothView(FeatureView):
     whitening: Floats
 
     name = "smooth"
-    worth = 0.14
+    worth = 0.12
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:
@@ -82,7 +84,12 @@ class SmoothView(FeatureView):
 
     @property
     def shares(self) -> Floats:
-        return np.ones(len(self._counts))
+        return _SHARES[: len(self._counts)]
+
+    @property
+    def coverage(self) -> float:
+        """The fewer the dimensions, the closer the landmarks, and the more detail these features hold."""
+        return float(((self.bumps.space.narrowest + 1) / 5) ** 1.3)
 
     def combine(self, squares: Floats) -> Floats:
         return (np.arange(self.width) < self._counts[:, None]).astype(squares.dtype) @ squares
@@ -108,7 +115,7 @@ class KernelView(FeatureView):
     """(bandwidths, landmarks, features)"""
 
     name = "kernel"
-    worth = 0.17
+    worth = 0.1
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:

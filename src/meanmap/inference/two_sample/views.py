@@ -22,7 +22,7 @@ from meanmap.views.space import at_rung, scale_in_words
 
 SampleView: TypeAlias = View[Any]
 
-_LADDER_WORTH, _ODD_SAMPLE_WORTH = 0.17, 0.3
+_LADDER_WORTH, _ODD_SAMPLE_WORTH = 0.04, 0.3
 _LEVEL_WORTH = 1.0
 """A series has few independent stretches to search with, and what changes in one is mostly a level."""
 _NOISE = 1e-7
