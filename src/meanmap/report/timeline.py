@@ -12,11 +12,10 @@ import numpy as np
 from meanmap.data.sample import Name
 from meanmap.inference.changes.periods import Moment
 from meanmap.inference.effects.checks import Check
-from meanmap.inference.results import plain
 from meanmap.primitives.arrays import Floats
 from meanmap.report.charts import Chart, HeatMap, Variable
 from meanmap.report.charts.canvas import COLOURS, GREY, RED, name_places, prepare
-from meanmap.report.gate_text import happening
+from meanmap.report.gate_words import happening
 from meanmap.report.words import cell_text, column_label, spreads
 
 if TYPE_CHECKING:
@@ -85,4 +84,4 @@ def column_rows(columns: Mapping[Name, Check], most: int = _NAMED_COLUMNS) -> li
 
 
 def _in_words(check: Check) -> str:
-    return check.aspect if check.values is None else happening(plain(check))
+    return check.aspect if check.values is None else happening(check)

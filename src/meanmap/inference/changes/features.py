@@ -15,6 +15,7 @@ from meanmap.views.encoder import Encoder
 
 _NORMAL_ROWS, _NORMAL_DRAWS = 512, 384
 _MOST_ROWS = 1024
+_FEW_DRAWS, _FEW_FEATURES = 16, 512
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Features:
         edges = np.cumsum([0, *(view.width for view in self.encoder.views.values())]).tolist()
         return {name: slice(*ends) for name, ends in zip(self.encoder.views, pairwise(edges), strict=True)}
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(view.width for view in self.encoder.views.values())
 
@@ -44,17 +45,38 @@ class Features:
         work = len(sample) * self.encoder.row_work
         return np.concat(list(over_pages(lambda cut: self(sample.take(cut)), len(sample), _MOST_ROWS, work)))
 
+    def sums(self, sample: Sample, edges: Ints) -> Floats:
+        """(runs, features): the sum of each run of rows between `edges`, which span the sample."""
+        if len(edges) == len(sample) + 1 and (edges[1:] > edges[:-1]).all():
+            return self(sample)
+
+        def page(cut: slice) -> tuple[Ints, Floats]:
+            starts = edges.clip(cut.start, cut.stop) - cut.start
+            runs = np.flatnonzero(starts[1:] > starts[:-1])
+            return runs, np.add.reduceat(self(sample.take(cut)), starts[runs])
+
+        sums = np.zeros((len(edges) - 1, self.width), np.float32)
+        for runs, part in over_pages(page, len(sample), _MOST_ROWS, len(sample) * self.encoder.row_work):
+            sums[runs] += part
+        return sums
+
     def means(self, sample: Sample, edges: Ints) -> Floats:
-        """(runs, features): the mean of each run of rows between `edges`, which span the sample."""
-        sizes = np.diff(edges)
-        labels = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        sums = np.concat(list(self.encoder.sums(sample, labels, len(sizes)).values()), axis=1)
-        return np.asarray(sums / np.maximum(sizes, 1)[:, None], np.float32)
+        return self.sums(sample, edges) / np.maximum(np.diff(edges), 1).astype(np.float32)[:, None]
 
     def combine(self, squares: Floats) -> Floats:
         """From (features, draws) squared scores to (members, draws) statistics."""
+        if squares.shape[1] <= _FEW_DRAWS and self.width <= _FEW_FEATURES:
+            return self._combining @ squares
+        return self._by_view(np.ascontiguousarray(squares))
+
+    def _by_view(self, squares: Floats) -> Floats:
         views = self.encoder.views
         return np.concat([views[name].combine(squares[cut]) for name, cut in self.cuts.items()])
+
+    @cached_property
+    def _combining(self) -> Floats:
+        """Every member is a sum of squares, so for a few draws one product does the work of all views."""
+        return self._by_view(np.eye(self.width, dtype=np.float32))
 
 
 @dataclass(frozen=True)
@@ -86,14 +108,24 @@ class Moments:
         Each mean weighs rows by a unit vector, and `fourths` is the sum of its fourth powers.
         """
         shape = (-1,) + (1,) * (statistics.ndim - 1)
-        ninth = (self.variance.reshape(shape) + self.excess.reshape(shape) * fourths) / 9
-        ninth = np.minimum(ninth, 1).astype(np.float32)
+        ninth = self._ninths(shape, fourths)
         scores: Floats = np.cbrt(statistics * (1 / self.mean).astype(np.float32).reshape(shape))
         scores -= 1 - ninth
         np.maximum(scores, 0, out=scores)
         scores *= scores
         scores /= 2 * ninth
         return scores
+
+    def critical(self, evidence: Floats, fourths: Floats) -> Floats:
+        """The (members, means) statistics that have this `evidence`."""
+        ninth = self._ninths((-1, 1), fourths)
+        return np.asarray(
+            self.mean[:, None] * (1 - ninth + np.sqrt(2 * ninth * np.maximum(evidence, 0))) ** 3
+        )
+
+    def _ninths(self, shape: tuple[int, ...], fourths: Floats | float) -> Floats:
+        variance = self.variance.reshape(shape) + self.excess.reshape(shape) * fourths
+        return np.minimum(variance / 9, 1).astype(np.float32)
 
 
 @cache

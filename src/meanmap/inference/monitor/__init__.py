@@ -1,0 +1,1 @@
+"""A monitor: rows as they come, against a stored reference."""
