@@ -121,7 +121,7 @@ def flights(runs, names):
                 ]
                 found.append(raised[0].step if raised else 0)
         print(
-            f"run length {run_length}: {alarms} false alarms in 182 days each, {182 * runs / run_length:.1f} due"
+            f"run length {run_length}: {alarms} false alarms in 182 days, {182 * runs / run_length:.1f} due"
         )
         for error, own in zip(UNIT_ERRORS, np.reshape(found, (runs, -1)).T, strict=True):
             print(f"  {error[0]} {error[1]} × {error[2]:.3g}: found on day {own.tolist()} (0: not in 9)")

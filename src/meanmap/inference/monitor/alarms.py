@@ -90,7 +90,7 @@ class Watch:
         return len(scores)
 
     def _opens(self, scores: Floats, windows: Floats, ratios: Floats, records: Floats) -> bool:
-        """For the last of `records`, given each window's score and each member's in the windows that are due."""
+        """For the last of `records`, given each window's score, and each member's where that is due."""
         model, state, step = self.model, self.state, int(records[-1, STEP])
         tolerant = model.tolerances.any()
         if (

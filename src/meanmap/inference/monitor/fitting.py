@@ -27,7 +27,7 @@ _POOL_CELLS = 2**21
 _STEP_CELLS = 2**22
 _LEAST_STEPS = 16
 _RARE = 30
-"""A feature of greater kurtosis marks rare events, of which the reference shows too few to know their rate."""
+"""A feature of greater kurtosis marks rare events, too few in the reference to know their rate."""
 _TAILS = np.array([0.15, 0.3, 0.6, 1.2, 2.5, 5.0], np.float32)
 _FOLDS = 8
 
@@ -78,8 +78,9 @@ def fit_reference(
         return Fit(memory, features, scores, pool, sizes.sum() / scores.full_rows, patience)
     if len(sizes) < _LEAST_STEPS:
         raise InputError(
-            f"The reference's rows depend on each other, so its steps must show how much steps vary. That takes"
-            f" {_LEAST_STEPS}, and it has {len(sizes)} to spare. Give it more rows, or a shorter {option('every')}."
+            "The reference's rows depend on each other, so it must show how much steps vary. That takes"
+            f" {_LEAST_STEPS} steps, and it has {len(sizes)} to spare. Give it more rows, or a shorter"
+            f" {option('every')}."
         )
     frequencies = _frequencies(means[:, common], places, period)
     scores, pool = _dependent_scores(replace(scores, frequencies=frequencies), means, sizes, places, common)

@@ -30,7 +30,7 @@ class Stepping:
 
     @classmethod
     def of(cls, timeline: Timeline, every: int | Period | None) -> tuple[Stepping, Ints, Ints]:
-        """And the edges of the reference's full steps, and their places: a period's number, or a count up to 0."""
+        """And the edges and places of the reference's full steps. Steps of rows count up to 0."""
         count, every = len(timeline.rows), every or _default_period(timeline) or _default_rows(timeline)
         if isinstance(every, Period):
             assert timeline.times is not None

@@ -97,7 +97,7 @@ class Update:
         return self.model.stepping.is_full(size, int(places[-1]), last_time, whole=earlier is None)
 
     def _kept_rows(self, rows: Sample, edges: Ints, sizes: Ints) -> Floats:
-        """Each with its step. Long steps are thinned, by a rule that does not depend on the updates' lengths."""
+        """Each with its step. Long steps are thinned, alike however the rows come in updates."""
         kept = np.empty((edges[-1] - edges[0], 1 + rows.width))
         kept[:, 0] = np.arange(self.state.steps + 1, self.state.steps + 1 + len(sizes)).repeat(sizes)
         kept[:, 1:] = rows.host[edges[0] : edges[-1]]
