@@ -40,8 +40,7 @@ def independent_pieces(
     """
     owners = np.repeat(np.arange(len(sizes), dtype=np.int16), sizes)
     if structure.kind == "series":
-        places = places_in_time(sizes, structure.time)
-        return (places * (min(count, *sizes) / np.array(sizes))[owners]).astype(np.int16)
+        return _runs(sizes, owners, structure.time, min(count, *sizes))
     return _dealt_pieces(owners, structure, count, rng)
 
 
@@ -89,7 +88,7 @@ def _rotated(sizes: Sequence[int], owners: Ints, structure: Structure) -> Rotate
     samples, strata, weights = len(sizes), structure.strata, structure.weights
     if strata is None or samples == 1:
         count = _bins_each(samples, _SERIES_BINS)
-        pieces = (places_in_time(sizes, structure.time) * (count / np.array(sizes))[owners]).astype(np.int16)
+        pieces = _runs(sizes, owners, structure.time, count)
     else:
         count = _bins_each(samples, _STRATIFIED_BINS)
         pieces = (_aligned_times(sizes, owners, strata, structure.time) * count).astype(np.int16)
@@ -98,13 +97,18 @@ def _rotated(sizes: Sequence[int], owners: Ints, structure: Structure) -> Rotate
     return Rotated(labels, bins // count, weights)
 
 
+def _runs(sizes: Sequence[int], owners: Ints, time: Floats | None, count: int) -> Ints:
+    return np.asarray(places_in_time(sizes, time) * (count / np.array(sizes))[owners], np.int16)
+
+
 def _aligned_times(sizes: Sequence[int], owners: Ints, strata: Ints, time: Floats | None) -> Floats:
     """From 0 to 1, such that the rows of a stratum run through the same times in every sample."""
     times = (places_in_time(sizes, time) + 0.5) / np.array(sizes)[owners]
     order, parts, shares = np.lexsort([times, strata]), strata * len(sizes) + owners, np.empty(len(times))
     shares[order] = (places_within(parts[order]) + 0.5) / np.bincount(parts)[parts[order]]
     counts = np.bincount(strata)
-    return times[order][(np.cumsum(counts) - counts)[strata] + (shares * counts[strata]).astype(np.intp)]
+    places = (np.cumsum(counts) - counts)[strata] + (shares * counts[strata]).astype(np.intp)
+    return np.asarray(times[order][places])
 
 
 def _flipped(owners: Ints, structure: Structure, rng: np.random.Generator) -> Flipped:

@@ -174,7 +174,7 @@ class _Gram:
 
     @property
     def work(self) -> float:
-        return self.matrices.size / 12 + 20 * self.matrices.shape[1]
+        return self.matrices.size / 12 + 20 * len(self.matrices[0])
 
 
 @dataclass(frozen=True)

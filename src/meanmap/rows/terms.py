@@ -62,7 +62,7 @@ class Terms(Partition):
         """(contrasts, samples), whose squares add up to the sum of squares between the samples."""
         sizes = self.sample_sizes
         if len(sizes) <= 2:
-            return np.sqrt(self.balance) * np.array([[1.0, -1.0][: len(sizes)]])
+            return np.asarray(np.sqrt(self.balance) * np.array([[1.0, -1.0][: len(sizes)]]))
         return np.asarray(np.sqrt(sizes)[:, None] * (np.eye(len(sizes)) - sizes / sizes.sum()))
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ from meanmap.nulls.curves import CURVE_ROWS, Null, Shrunk
 from meanmap.nulls.two_sample import null_scale, two_sample_null
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.caching import unlocked_property
 from meanmap.rkhs.function import Function
 from meanmap.rows.binning import interval_units, make_partition
 from meanmap.rows.centring import centred_gram
@@ -87,7 +88,7 @@ class Comparison(Question):
         encoder, summed = None, {}
         if self.search and self.options.method == "permutation" and isinstance(kernel, Automatic):
             encoder = Encoder.fit(rows, DEFAULT_VIEWS if bins.exact else _BROAD_VIEWS, kernel, unseen=False)
-        sums = kernel_sums(rows, kernel, encoder and encoder.spacing, bins, self.options)
+        sums = kernel_sums(rows, kernel, encoder.spacing if encoder else None, bins, self.options)
         form = bins.gram_statistic(sums.bins)
         if encoder:
             summed = encoder.sums(rows, bins.labels, len(bins), bins.weights)
@@ -107,7 +108,7 @@ class Comparison(Question):
             group=bins.group,
             arrange=bins.arrange,
             views=views,
-            approximation=sums.features and feature_method(self.options),
+            approximation=feature_method(self.options) if sums.features else None,
             notes=[
                 *self.pooled.notes,
                 *kernel_notes(self.kernel, rows),
@@ -115,7 +116,7 @@ class Comparison(Question):
                 *group_notes(self.pooled),
             ],
             doubt=form.doubt,
-            bound=self.far_stretch and (self.far_stretch.pvalue, self.far_stretch.words),
+            bound=(far.pvalue, far.words) if (far := self.far_stretch) else None,
         )
 
     def curve(self) -> Null:
@@ -124,7 +125,7 @@ class Comparison(Question):
         null = two_sample_null(self.options.method, self.points(rows), sizes)
         return null if len(rows) == total else Shrunk(null, null_scale(sizes) / null_scale(self.sizes))
 
-    @cached_property
+    @unlocked_property
     def far_stretch(self) -> FarStretch | None:
         judged = self.search and self.structure.kind == "series"
         return FarStretch.of(self.pooled) if judged else None
@@ -173,7 +174,7 @@ class Comparison(Question):
         circular = [
             (k, read) for k, read in base_kernels(self.kernel, self.pooled.table) if isinstance(k, Circular)
         ]
-        encoded = self.encoder and (self.encoder, self.summed)
+        encoded = (self.encoder, self.summed) if self.encoder else None
         periods = {name: float(kernel.period) for kernel, read in circular for name in read.names}
         with using_workers(self.options.workers):
             changes = column_changes(

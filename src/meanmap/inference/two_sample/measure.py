@@ -83,7 +83,7 @@ def _ladder_sums(rows: Sample, ladder: Sequence[FeatureMap], bins: Partition) ->
 
 
 def _squared_weights(bins: Partition) -> Floats:
-    return bins.sizes if bins.weights is None else np.bincount(bins.labels, bins.weights**2)
+    return np.asarray(bins.sizes if bins.weights is None else np.bincount(bins.labels, bins.weights**2))
 
 
 def estimate(sums: KernelSums, rows: Sample, bins: Partition) -> tuple[float, float]:
