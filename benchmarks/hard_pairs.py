@@ -14,12 +14,10 @@ import meanmap as mm
 from benchmarks.hard_samples import autoregressive, garch, metropolis
 from benchmarks.problems import DATA
 
-DRAWS = 399
-
 
 def _alarms(test, *variables, **options):
     rng = options.pop("rng")
-    return test(*variables, n_resamples=DRAWS, workers=1, rng=rng, **options).pvalue <= 0.05
+    return test(*variables, workers=1, rng=rng, **options).pvalue <= 0.05
 
 
 def _screen(x, y, rng, **options):
