@@ -195,7 +195,7 @@ _NULLS = {
         lambda rng: ([np.arange(300), ar(rng, 300, 0.7), rng.normal(size=300)], {}),
         EVERY,
     ),
-    "time against a walk": (lambda rng: ([np.arange(300), walk(rng, 300), None], {}), PAIRS),
+    "time against a walk": (lambda rng: ([walk(rng, 300), np.arange(300), None], {}), PAIRS),
     "strata in spells": (_spells, (*PAIRS, "given")),
     "patients, without ids": (partial(_patients, sizes=[40] * 30), EVERY),
     "patients, shuffled, with ids": (
@@ -266,7 +266,7 @@ _CHANGES = {
     "missing where flagged": (_missing_when_flagged, ("screen",)),
     "a sine of a sorted x": (_sorted_sine, PAIRS),
     "a trend over AR(0.5)": (
-        lambda rng: ([np.arange(300), np.arange(300) / 75 + ar(rng, 300, 0.5), None], {}),
+        lambda rng: ([np.arange(300) / 75 + ar(rng, 300, 0.5), np.arange(300), None], {}),
         PAIRS,
     ),
     "linked AR(0.9)": (linked(thrice(ar, 900, 0.9), 0.8), EVERY),

@@ -160,6 +160,7 @@ class Covarying(Pairing):
             notes=self.notes(bool(self.paired.drifting)) + ([] if exact else feature_notes(options, rank)),
             doubt=doubt,
             scale=scale,
+            bound=self.trend(),
         )
 
     def _exact_features(self, kernels: Sequence[Kernel]) -> list[Floats]:

@@ -14,11 +14,10 @@ from meanmap.inference.independence.basis import Conditions
 from meanmap.inference.independence.conditional import LEAST_ROWS, departure_view
 from meanmap.inference.independence.products import Bins
 from meanmap.inference.independence.regression import Fit, Regression
-from meanmap.inference.independence.residuals import departure_features, standard_columns
+from meanmap.inference.independence.residuals import Standard, departure_features
 from meanmap.kernels.automatic import Automatic
 from meanmap.nulls.adaptive import Panel
 from meanmap.options import Options, seed_from
-from meanmap.primitives.arrays import Floats
 from meanmap.rows.structure import Structure
 
 Columns = tuple[int, ...]
@@ -75,9 +74,9 @@ class ColumnTests:
     def _condition_of(self, column: int) -> Conditions:
         return Conditions.of(self._select((column,)))
 
-    def _standard_of(self, columns: Columns) -> Floats:
+    def _standard_of(self, columns: Columns) -> Standard:
         sample = self._select(columns)
-        return standard_columns(Automatic().adapt(sample), sample, self.options)
+        return Standard.of(Automatic().adapt(sample), sample, self.options)
 
     def _regression_on(self, columns: Columns) -> Regression:
         parts = [Conditions.none(len(self.table)), *map(self._condition, columns)]

@@ -29,20 +29,22 @@ class Components:
     """(raw features, components). A constant has one, which is 0."""
 
     @classmethod
-    def of(cls, kernel: Kernel, sample: Sample, options: Options, rank: int, most: int) -> Components:
-        """At `most` so many, among `rank` features of an adapted kernel."""
+    def fit(
+        cls, kernel: Kernel, sample: Sample, options: Options, rank: int, most: int
+    ) -> tuple[Components, Floats | None]:
+        """At `most` so many, among `rank` features of an adapted kernel. And those of a small `sample`."""
         mapping = feature_map(kernel, sample, options.approximation, rank, options.stream("features"))
-        raw = mapping.raw(subsample(sample, _FITTING_ROWS))
-        mean = raw.mean(axis=0)
+        small = len(sample) <= _FITTING_ROWS
+        raw = mapping.raw(sample.on_host() if small else subsample(sample, _FITTING_ROWS))
+        mean = np.ones(len(raw)) @ raw / len(raw)
         features = (raw - mean) @ mapping.mixing
         values, vectors = np.linalg.eigh(features.T @ features / len(raw))
-        floor = max(
-            _NEGLIGIBLE * values.max(initial=0), _ROUNDING * float(np.sum((mean @ mapping.mixing) ** 2))
-        )
-        kept = np.flatnonzero(values > floor)[::-1][:most]
-        return cls(
-            mapping, mean, mapping.mixing @ vectors[:, kept] if len(kept) else np.zeros((len(mean), 1))
-        )
+        size = float(np.sum((mean @ mapping.mixing) ** 2))
+        kept = np.flatnonzero(values > max(_NEGLIGIBLE * values.max(initial=0), _ROUNDING * size))[::-1][
+            :most
+        ]
+        axes = vectors[:, kept] if len(kept) else np.zeros((len(values), 1))
+        return cls(mapping, mean, mapping.mixing @ axes), features @ axes if small else None
 
     def __call__(self, sample: Sample) -> Floats:
         return np.concat([(tile - self.mean) @ self.axes for _, tile in self.mapping.tiles(sample)])

@@ -21,10 +21,10 @@ from meanmap.inference.independence.measure import share
 from meanmap.inference.independence.products import Bins, ProductSums
 from meanmap.inference.independence.regression import Fit, Regression
 from meanmap.inference.independence.residuals import (
+    Standard,
     departure_features,
     kernel_residuals,
     leading_features,
-    standard_columns,
 )
 from meanmap.inference.independence.views import lone_view, span_view
 from meanmap.inference.intervals import Interval, hsic_interval
@@ -64,13 +64,15 @@ class Conditioning(Dependence):
         conditions = Conditions.of(self.paired.variables[2].on_host())
         regression = Regression(conditions, self.structure, options.rank, drifts)
         pairs = list(zip(kernels, variables, strict=True))
-        x, y = tested = [kernel_residuals(regression, leading_features(*each, options)) for each in pairs]
+        searching = self.search and options.method == "permutation"
+        x, y = tested = [
+            kernel_residuals(regression, leading_features(*each, options), jumps=not searching)
+            for each in pairs
+        ]
         statistic, _, effect = _estimates(x.residuals, y.residuals)
-        shown, scale = regression.shown_variance(x.penalty, y.penalty), 1.0
-        if self.search and options.method == "permutation":
-            tested = [
-                departure_features(regression, standard_columns(*each, options), options) for each in pairs
-            ]
+        shown, scale = 1.0 if searching else regression.shown_variance(x, y), 1.0
+        if searching:
+            tested = [departure_features(regression, Standard.of(*each, options), options) for each in pairs]
             view, doubt = departure_view(regression, bins, *tested)
         else:
             sums = bins.sums(x.residuals, y.residuals)
@@ -140,7 +142,7 @@ def departure_view(regression: Regression, bins: Bins, x: Fit, y: Fit) -> tuple[
     """Products of the departures' smoothest features, and the first times features of the conditions."""
     own = x.residuals.shape[1]
     left = np.hstack([x.residuals, regression.modulators * x.residuals[:, :1]])
-    found = binned(bins, bins.sums(left, y.residuals), regression.shown_variance(x.penalty, y.penalty))
+    found = binned(bins, bins.sums(left, y.residuals), regression.shown_variance(x, y))
     down, across = np.indices(found.observed.shape)
     members = [(down < min(a, own)) & (across < b) for a, b in _SPANS]
     members += [(down >= own) & (down < own + count) & (across == 0) for count in _MODULATORS]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 from meanmap.data.sample import Name, Sample
@@ -36,6 +37,7 @@ from meanmap.rkhs.covariance import cross_covariance
 from meanmap.rkhs.operator import Operator
 from meanmap.rows.binning import interval_units
 from meanmap.rows.blocks import MOST_BLOCKS, Blocks
+from meanmap.rows.trend import is_clock, trend_pvalues
 
 SINGLE_ROWS = 64
 """With one full kernel, so few rows are shuffled one by one."""
@@ -108,6 +110,7 @@ class Pairing(Dependence):
             doubt=doubt,
             given=self.given,
             scale=scale,
+            bound=self.trend(),
         )
 
     def estimated(self, layout: Layout | None, rungs: int = 1) -> tuple[Pairing, Hsic]:
@@ -123,11 +126,22 @@ class Pairing(Dependence):
         """(bins, products) of each kernel's leading components, without drift; and how many each has."""
         steady, rank = self.paired.steady, self.options.rank or RANK
         pairs = zip(self.adapted(steady), steady, strict=True)
-        maps = [Components.of(kernel, variable, self.options, rank, most) for kernel, variable in pairs]
+        maps = [Components.fit(kernel, variable, self.options, rank, most)[0] for kernel, variable in pairs]
         (sums,) = bins.centred_sums(partial(lowered, maps, (0.0, 0.0)), steady, 80 * rank + most**2)
         return bins.corrected(sums.products, bins.centring_share * sums.shown_variance), sums.products.shape[
             1:
         ]
+
+    def trend(self) -> tuple[float, str] | None:
+        """Against a clock, a trend would pass for a long memory of the products, so it is judged apart."""
+        if self.structure.kind != "series" or self.structure.strata is not None or self.paired.drifting:
+            return None
+        for clock, other in permutations(self.paired.variables):
+            if is_clock(clock, self.structure):
+                pvalues = trend_pvalues(other, self.structure)
+                # Half of the level is left to the draws.
+                return min(2 * len(pvalues) * float(pvalues.min()), 1), f"a trend of {other.label}"
+        return None
 
     def _related(self, kernels: Sequence[Kernel], layout: Layout) -> Related:
         steady, broad = self.paired.steady, isinstance(layout, Bins)

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from meanmap.data.summaries import evenly
 from meanmap.engine.pages import over_pages
 from meanmap.inference.independence.basis import Basis, Conditions
-from meanmap.inference.independence.jumps import SCANNED_COLUMNS, strongest_jump
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.distances import Cloud
 from meanmap.rows.drift import broken_lines
@@ -24,7 +23,6 @@ Result = TypeVar("Result")
 _HELD_CELLS, _PAGE_ROWS = 2**24, 4096
 _PENALTIES = np.logspace(-12, -1, 34)
 """For each row."""
-_MOST_JUMPS = 16
 _MODULATORS, _PROBES = 6, 16
 
 
@@ -75,7 +73,7 @@ class Regression:
         factors = conditions.factors() + ([] if structure.strata is None else [structure.strata])
         slow = broken_lines(count)[places_in_time([count], structure.time)] if drift else None
         self.effects = effects = FixedEffects(count, factors, slow)
-        self.conditions, self.units, self.basis = conditions, structure.units, Basis.of(conditions, rank)
+        self.conditions, self.structure, self.basis = conditions, structure, Basis.of(conditions, rank)
         first = self.basis(slice(_PAGE_ROWS))
         self.width = first.shape[1]
         if count * self.width <= _HELD_CELLS:
@@ -132,42 +130,21 @@ class Regression:
         best = self.penalties[np.argmin(np.where(allowed, errors, np.inf)), 0]
         return float(max(best / undersmoothing, self.penalties[allowed][0, 0]))
 
-    def without_jumps(self, fit: Fit, features: Floats) -> tuple[Fit, NDArray[np.bool_]]:
-        """The fit with a step wherever its residuals jump, which no smooth curve follows.
+    def retained(self, fit: Fit) -> float:
+        """The share that the fit would leave of noise which is as alike between rows as its residuals may be.
 
-        Steps are sought along each number, and along the linear combinations that predict `features`. The
-        rows that are marked lie so near to a step that they may be on its wrong side.
+        Such noise holds fewer independent values than rows, so the fit uses up more of them.
         """
-        axes, orders = self.conditions.axes(features[:, :SCANNED_COLUMNS])
-        residuals, doubtful, count = fit.residuals, np.zeros(len(features), bool), len(features)
-        steps: list[tuple[int, Floats]] = []
-        taken: list[tuple[Floats, Floats]] = []
-        while len(steps) < _MOST_JUMPS:
-            if not (jump := strongest_jump(residuals * ~doubtful[:, None], orders, first=not steps)):
-                break
-            values, order = axes[:, jump.axis], orders[jump.axis]
-            step = (values >= values[order[jump.place]]).astype(np.float64)
-            # The direction of a combination is only an estimate.
-            margin = 1 if jump.axis < len(self.conditions.orders) else count // 32
-            doubtful[order[max(jump.place - margin, 0) : jump.place + margin]] = True
-            corners = [step * other for axis, other in steps[:2] if axis != jump.axis]
-            steps.append((jump.axis, step))
-            terms, before = np.stack([step, *corners], axis=1), len(taken)
-            for term, left in zip(terms.T, self.residuals(terms, fit.penalty).T, strict=True):
-                left = left - sum(share * (earlier @ left) for earlier, share in taken)
-                if term @ left > 1e-6:
-                    taken.append((term, left / (term @ left)))
-                    residuals = residuals - np.outer(taken[-1][1], term @ residuals)
-            if len(taken) == before:  # the fit had this step already
-                break
-        return Fit(residuals, fit.penalty), doubtful
-
-    def retained(self, penalty: float) -> float:
-        """The share that the fit leaves of noise which is constant within each group."""
-        if self.units is None:
+        if (units := self.structure.units) is not None:
+            noise = np.random.default_rng(0).standard_normal((int(units.max()) + 1, _PROBES))[units]
+        elif self.structure.kind == "series":
+            # Backwards in time, the residuals keep their memory and lose their tie to the conditions.
+            places = places_in_time([len(fit.residuals)], self.structure.time)
+            noise = fit.residuals[np.argsort(places)[::-1][places], :_PROBES]
+        else:
             return 1.0
-        noise = np.random.default_rng(0).standard_normal((int(self.units.max()) + 1, _PROBES))[self.units]
-        return float(np.vdot(noise, self.residuals(noise, penalty)) / np.vdot(noise, noise))
+        size = float(np.vdot(noise, noise))
+        return float(np.vdot(noise, self.residuals(noise, fit.penalty))) / size if size else 1.0
 
     @cached_property
     def modulators(self) -> Floats:
@@ -185,13 +162,13 @@ class Regression:
         agree = (residuals[rows[asked]] * residuals[rows[nearest]] > 0).mean(axis=0)
         return np.asarray(agree > 0.5 + 2.5 / len(asked) ** 0.5)
 
-    def shown_variance(self, x: float, y: float) -> float:
-        """The variance that products of residuals seem to have over the true one, under these two penalties.
+    def shown_variance(self, x: Fit, y: Fit) -> float:
+        """The variance that products of residuals seem to have over the true one.
 
         Fitting shrinks each residual, but also ties them together, which gives back part of the variance.
         """
-        left, right = x / (self.values + x), y / (self.values + y)
+        left, right = (fit.penalty / (self.values + fit.penalty) for fit in (x, y))
         untouched = self.freedom - self.width
         seeming = (untouched + left @ left) * (untouched + right @ right) / len(self.conditions)
         by_row = float(seeming / max(untouched + left**2 @ right**2, 1e-9))
-        return max(min(by_row, self.retained(min(x, y))), 0)
+        return max(min(by_row, self.retained(x), self.retained(y)), 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +12,7 @@ from meanmap.data.columns import from_matrix
 from meanmap.data.sample import Sample
 from meanmap.data.ties import merge_ties
 from meanmap.inference.independence.components import Components
+from meanmap.inference.independence.jumps import without_jumps
 from meanmap.inference.independence.regression import Fit, Regression
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
@@ -26,52 +27,86 @@ _UNDERSMOOTHING, _KERNEL_UNDERSMOOTHING = 10, 1e4
 """Features of a variable itself follow the conditions far less smoothly than those of its departures do."""
 _FAR, _FAR_SHARE = 20.0, 0.02
 """In mean residuals from the centre; and the most rows that are set aside for it."""
+_TIED_SHARE = 0.2
 _ROUNDING, _SMALL = 1e-6, 0.05
 
 
 def leading_features(kernel: Kernel, sample: Sample, options: Options) -> Floats:
-    return Components.of(kernel, sample, options, _LANDMARKS * min(sample.width, 4), _FEATURES)(sample)
+    components, known = Components.fit(kernel, sample, options, _LANDMARKS * min(sample.width, 4), _FEATURES)
+    return components(sample) if known is None else known
 
 
-def kernel_residuals(regression: Regression, features: Floats) -> Fit:
-    fit, _ = regression.without_jumps(regression.fit(features, _KERNEL_UNDERSMOOTHING), features)
-    return _undetermined(regression, fit, features.std(axis=0))
+def kernel_residuals(regression: Regression, features: Floats, *, jumps: bool = True) -> Fit:
+    fit = regression.fit(features, _KERNEL_UNDERSMOOTHING)
+    fit = without_jumps(regression, fit, features)[0] if jumps else fit
+    return _undetermined(regression, fit, _spreads(features))
 
 
-def standard_columns(kernel: Kernel, sample: Sample, options: Options) -> Floats:
-    """The variable's coordinates, and then the normal scores of their ranks, each of unit variance."""
-    from scipy.special import ndtri
+@dataclass(frozen=True)
+class Standard:
+    """A variable's coordinates, each of unit variance."""
 
-    assert isinstance(kernel, Automatic)
-    sample = replace(sample, values=merge_ties(sample.host))
-    columns = to_numpy(kernel.coordinates(sample))
-    if not sample.width <= columns.shape[1] <= _RANKED_COLUMNS:
-        columns = leading_features(kernel, sample, options)
-    elif not sample.kinds:
-        # The kernel draws far values in, which would bend a steep or skewed effect out of the fit's reach.
-        columns = sample.host / abs(sample.host).max(axis=0).clip(1e-300)
-    both = np.hstack([columns, ndtri(midranks(columns.T, np.zeros(columns.shape[1]))).T])
-    both -= both.mean(axis=0)
-    spread = both.std(axis=0)
-    return np.asarray(both / np.where(spread > 1e-14, spread, np.inf))
+    plain: Floats
+    ranked: Floats
+    """The normal scores of their ranks."""
+    tied: bool
+    """Whether every coordinate has one value in many of its rows, as flags and small counts have."""
+
+    @classmethod
+    def of(cls, kernel: Kernel, sample: Sample, options: Options) -> Standard:
+        from scipy.special import ndtri
+
+        assert isinstance(kernel, Automatic)
+        sample = replace(sample, values=merge_ties(sample.host))
+        if not sample.kinds and sample.width <= _RANKED_COLUMNS:
+            # The kernel draws far values in, which would bend a steep effect out of the fit's reach.
+            columns = sample.host / abs(sample.host).max(axis=0).clip(1e-300)
+        elif (
+            not sample.width <= (columns := to_numpy(kernel.coordinates(sample))).shape[1] <= _RANKED_COLUMNS
+        ):
+            columns = leading_features(kernel, sample, options)
+        ranks = midranks(columns.T, np.zeros(columns.shape[1]))
+        tied = all(
+            np.bincount((own * len(own)).astype(np.intp)).max() > _TIED_SHARE * len(own) for own in ranks
+        )
+        return cls(_standardised(columns), _standardised(ndtri(ranks).T), tied)
 
 
-def departure_features(regression: Regression, columns: Floats, options: Options) -> Fit:
+def departure_features(regression: Regression, variable: Standard, options: Options) -> Fit:
     """Uncorrelated smooth functions of how far a row departs from what the conditions predict.
 
     These are functions of the variable and the conditions together, and see more than the variable's own when
     the conditions explain most of it. Each column is predicted as it is, or by its ranks if that fits better.
     """
+    if variable.tied:  # the departures of equal values would only be ranked by their conditions
+        fit = kernel_residuals(regression, uncorrelated(_centred(_smooth(variable.ranked, options))))
+        return replace(fit, residuals=uncorrelated(fit.residuals))
+    columns = np.hstack([variable.plain, variable.ranked])
     first = regression.fit(columns, _UNDERSMOOTHING)
-    plain, ranked = np.split(first.residuals.std(axis=0), 2)
+    plain, ranked = _spreads(first.residuals).reshape(2, -1)
     better = np.arange(len(plain)) + len(plain) * (ranked <= plain)
-    first, doubtful = regression.without_jumps(
-        replace(first, residuals=first.residuals[:, better]), columns[:, len(plain) :]
+    first, doubtful = without_jumps(
+        regression, Fit(first.residuals[:, better], first.penalty), variable.ranked
     )
     doubtful |= _far_out(columns[:, better], first.residuals)
     smooth = _smooth(_undetermined(regression, first, 1.0).residuals, options)
-    second = _undetermined(regression, regression.fit(smooth, _UNDERSMOOTHING), smooth.std(axis=0))
-    return Fit(uncorrelated(second.residuals * ~doubtful[:, None]), min(first.penalty, second.penalty))
+    second = _undetermined(regression, regression.fit(smooth, _UNDERSMOOTHING), _spreads(smooth))
+    second.residuals[doubtful] = 0
+    return Fit(uncorrelated(second.residuals), min(first.penalty, second.penalty))
+
+
+def _centred(columns: Floats) -> Floats:
+    centred = columns - columns.mean(axis=0)
+    return np.asarray(centred * (_spreads(centred) > _ROUNDING**2 * _spreads(columns)))
+
+
+def _spreads(centred: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred)))
+
+
+def _standardised(columns: Floats) -> Floats:
+    centred = _centred(columns)
+    return centred / np.maximum(_spreads(centred), 1e-300)
 
 
 def _far_out(columns: Floats, residuals: Floats) -> NDArray[np.bool_]:
@@ -85,11 +120,11 @@ def _far_out(columns: Floats, residuals: Floats) -> NDArray[np.bool_]:
 
 def _undetermined(regression: Regression, fit: Fit, spread: Floats | float) -> Fit:
     """Zero for a feature that the conditions determine, of which only the error of the fit is left."""
-    size = fit.residuals.std(axis=0)
+    size = _spreads(fit.residuals)
     determined = size <= _ROUNDING * spread
     if (small := (size < _SMALL * spread) & ~determined).any():
         determined |= small & regression.are_smooth(fit.residuals)
-    return replace(fit, residuals=fit.residuals * ~determined)
+    return replace(fit, residuals=fit.residuals * ~determined) if determined.any() else fit
 
 
 def _smooth(columns: Floats, options: Options) -> Floats:

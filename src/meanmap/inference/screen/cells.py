@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.ranks import midranks
 from meanmap.rows.labels import dense
@@ -91,9 +90,9 @@ def features(counts: Floats, ordered: bool) -> tuple[Floats, Ints]:
 
 
 def steps(sample: Sample) -> Sample:
-    """From each row to the next: a number's rise, an angle's turn, and whether a category changed."""
-    moves = np.diff(comparable(sample).host, axis=0)
-    moves[:, list(sample.levels)] = np.sign(abs(moves[:, list(sample.levels)]))
+    """From each row to the next: the rise of a number or a flag, and an angle's turn. Others have none."""
+    moves = np.diff(sample.host, axis=0)
+    moves[:, [j for j, levels in sample.levels.items() if len(levels) > 2]] = 0
     angles = [j for j, kind in sample.kinds.items() if kind == "angle"]
     moves[:, angles] = (moves[:, angles] + 180) % 360 - 180
     return replace(sample, values=moves, levels={}, kinds={})

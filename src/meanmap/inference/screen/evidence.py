@@ -6,7 +6,7 @@ leading features gives a χ² statistic, held down to its deviance, and the span
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +71,14 @@ class Tables:
         chance = a_trace * b_trace / np.maximum(self.rows - 1, 1)
         excess = self.correlations**2 @ b @ a - chance
         return np.asarray((excess / np.maximum(a_norm * b_norm - chance, 1e-9)).clip(0, 1))
+
+    def first_only(self) -> Tables:
+        """With only the correlation of the two first features."""
+        left, right = (
+            Side(side.features[:, :, :1], np.minimum(side.freedom, 1), side.ordered)
+            for side in (self.left, self.right)
+        )
+        return replace(self, left=left, right=right, correlations=self.correlations[:, :1, :1])
 
     def masks(self) -> tuple[NDArray[np.bool_], Ints, Ints]:
         """The correlations in each span, and each side's dimension in it, as (tables, spans)."""

@@ -9,7 +9,7 @@ import numpy as np
 from meanmap.primitives.arrays import Floats, Ints
 
 _BAND_RATIO = 1.15
-_FEW_PERIODS, _WAVES_A_PERIOD = 10, 5
+_FEW_PERIODS, _WAVES_A_PERIOD = 10, 10
 
 
 def series_inflation(own: Floats, target: Floats, slowest: int) -> Floats:
@@ -30,15 +30,16 @@ def slowest_band(codes: Ints) -> int:
 
 def _spectra(features: Floats, slowest: int) -> tuple[Floats, Ints]:
     """(columns, features, bands): the share of each feature's power in each band, and each band's width."""
-    from scipy.fft import next_fast_len, rfft
+    from scipy.fft import dct, next_fast_len
 
+    # Cosines keep a trend in their lowest terms, where Fourier's terms would spread it over many.
     length = next_fast_len(features.shape[1], real=True)
-    powers = np.arange(np.log(length // 2) / np.log(_BAND_RATIO))
+    powers = np.arange(np.log(length - 1) / np.log(_BAND_RATIO))
     starts = np.unique((_BAND_RATIO**powers).astype(np.intp))
     starts = starts[(starts == 1) | (starts > slowest)]
-    waves = rfft(np.ascontiguousarray(features.mT, np.float32), length)
-    power = np.add.reduceat(waves.real**2 + waves.imag**2, starts, axis=2, dtype=np.float64)
-    widths = np.diff(starts, append=length // 2 + 1)
+    waves = dct(np.ascontiguousarray(features.mT, np.float32), n=length)
+    power = np.add.reduceat(np.square(waves, out=waves), starts, axis=2, dtype=np.float64)
+    widths = np.diff(starts, append=length)
     return power / np.maximum(power.sum(axis=2, keepdims=True), 1e-300), widths
 
 

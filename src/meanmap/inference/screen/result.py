@@ -30,7 +30,7 @@ class Relation:
     rows: int
     """The rows that have both values."""
     reading: str = "values"
-    """What gave the strongest evidence: its "values", "categories", "missing values" or "steps"."""
+    """What gave the strongest evidence: its "values", "categories", "missing values", "steps" or "trend"."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,7 +11,12 @@ from meanmap.report.summary import Summary, TextTable, aligned
 from meanmap.report.words import column_label, number
 
 _SHOWN = 20
-_READINGS = {"missing values": "by being missing", "categories": "as categories", "steps": "by its steps"}
+_READINGS = {
+    "missing values": "by being missing",
+    "categories": "as categories",
+    "steps": "by its steps",
+    "trend": "by its trend",
+}
 
 
 class Presenter(BasePresenter[Screening]):
