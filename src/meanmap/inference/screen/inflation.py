@@ -8,14 +8,14 @@ import numpy as np
 
 from meanmap.primitives.arrays import Floats, Ints
 
-_BAND_RATIO = 1.15
+_BAND_RATIO, _WIDEST_BAND = 1.15, 8
 _FEW_PERIODS, _WAVES_A_PERIOD = 10, 10
 
 
 def series_inflation(own: Floats, target: Floats, slowest: int) -> Floats:
     """(columns, features, features of the target): Bartlett's Σ ρ(lag)·ρ′(lag), from the two spectra.
 
-    Spectra are averaged only over near frequencies, so that two trends count as the few waves that they are.
+    Spectra are averaged only over near frequencies, so two trends or cycles count as the few waves they are.
     """
     (theirs,), widths = _spectra(target, slowest)
     ours, _ = _spectra(own, slowest)
@@ -35,7 +35,7 @@ def _spectra(features: Floats, slowest: int) -> tuple[Floats, Ints]:
     # Cosines keep a trend in their lowest terms, where Fourier's terms would spread it over many.
     length = next_fast_len(features.shape[1], real=True)
     powers = np.arange(np.log(length - 1) / np.log(_BAND_RATIO))
-    starts = np.unique((_BAND_RATIO**powers).astype(np.intp))
+    starts = np.union1d((_BAND_RATIO**powers).astype(np.intp), np.arange(_WIDEST_BAND, length, _WIDEST_BAND))
     starts = starts[(starts == 1) | (starts > slowest)]
     waves = dct(np.ascontiguousarray(features.mT, np.float32), n=length)
     power = np.add.reduceat(np.square(waves, out=waves), starts, axis=2, dtype=np.float64)

@@ -67,18 +67,18 @@ class Target:
         tables = Tables.of(cells.tables(self.cells), (cells.ordered, self.cells.ordered))
         if self.plain:
             return np.stack([tables.pvalues(), tables.effects()])
-        own, tested = cells.by_row(), tables
-        if self.directions:
-            own, tested = own[:, :, :1], tables.first_only()
+        own, (theirs,) = cells.by_row(), self._by_row
         if self.regression and self.fit:
-            left, theirs = self.regression.residuals(np.hstack(own), self.fit.penalty), self.fit.residuals
+            left = self.regression.residuals(np.hstack(own), self.fit.penalty)
             left *= np.einsum("if,if->f", left, left) > _DETERMINED * len(left)
             own = uncorrelated(left.reshape(len(left), len(own), -1).swapaxes(0, 1))
             scale = np.sqrt(self.regression.freedom_left(self.fit.penalty) / np.maximum(tables.rows - 1, 1))
             tables = replace(tables, correlations=own.mT @ theirs * scale[:, None, None], counted=False)
-            # Where both vary most in the same rows, as rare values do, their products vary more.
-            variances = len(theirs) * np.square(own).mT @ np.square(theirs)
-            tested = replace(tables, correlations=tables.correlations / np.sqrt(variances.clip(1)))
+        tested = tables
+        if self.directions:
+            own, tested = own[:, :, :1], tables.first_only()
+        if self.directions or self.fit:
+            tested = replace(tested, correlations=tested.correlations / np.sqrt(_coincidence(own, theirs)))
         return np.stack([tested.pvalues(self._inflation(own)), tables.effects()])
 
     def _inflation(self, own: Floats) -> Floats | None:
@@ -88,3 +88,10 @@ class Target:
             return None
         # Conditions that differ between groups use up some of them.
         return 1 + (group_inflation(own, self._by_row, self.structure.units) - 1) / self._retained
+
+
+def _coincidence(own: Floats, theirs: Floats) -> Floats:
+    """How many times more the products vary because both features are large in the same rows, at least 1."""
+    x, y = np.square(own), np.square(theirs)
+    expected = x.sum(axis=1)[:, :, None] * y.mean(axis=0)
+    return np.asarray((x.mT @ y / np.maximum(expected, 1e-300)).clip(1))
