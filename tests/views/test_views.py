@@ -128,3 +128,16 @@ def test_kernel_features_give_the_kernel():
     widest, centring = features[:, : view.mixing.shape[2]], np.eye(100) - 1 / 100
     gram = centring @ encoder.kernel(data) @ centring
     np.testing.assert_allclose(widest @ widest.T / widest.shape[1], gram / gram.diagonal().mean(), atol=0.01)
+
+
+@pytest.mark.parametrize("rows", [2, 7, 300])
+def test_rank_scores_have_mean_0_whatever_the_ties(rows):
+    rng = np.random.default_rng(9)
+    plain = rng.normal(size=(rows, 1))
+    gappy = np.where(rng.random((rows, 1)) < 0.4, np.nan, plain)
+    values = np.hstack(
+        [plain, plain.round(), plain.clip(0), 1 + 1e-5 * plain, gappy, 0 * plain, np.nan * plain]
+    )
+    scores = RankScores.of(values, 1e-6, unseen=False)(values)
+    np.testing.assert_allclose(scores.mean(axis=0), 0, atol=1e-5)
+    assert not scores[:, -2:].any()

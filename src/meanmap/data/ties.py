@@ -17,6 +17,8 @@ _ZERO_SHARE = 2.0**-17
 _MOST_VARIANTS = 64
 """Rounding gives a value a few variants for each power of two that it passed through. Noise gives no end."""
 _WRITTEN_DIGITS = 6
+_WIDE = 128
+"""Of more columns, only those are sorted that repeat a value within so many rows."""
 _RECURRENCES = 4
 """How often the average code must occur for its share to say anything."""
 
@@ -31,14 +33,16 @@ def merge_ties(values: Floats) -> Floats:
     >>> merge_ties(np.array([[0.3], [0.3], [0.1 + 0.2], [0.5]]))[:, 0].tolist()
     [0.3, 0.3, 0.3, 0.5]
     """
-    columns = np.sort(values.T, axis=1)
+    suspects = np.arange(values.shape[1])
+    if len(suspects) > _WIDE:
+        first_rows = np.sort(values[:_WIDE].T, axis=1)
+        suspects = np.flatnonzero((first_rows[:, 1:] == first_rows[:, :-1]).any(axis=1))
+    columns = np.sort(values.T[suspects], axis=1)
     repeats = columns[:, 1:] == columns[:, :-1]
-    suspects = np.flatnonzero(repeats.any(axis=1))
-    if not len(suspects):
+    if not (tied := repeats.any(axis=1)).any():
         return values
-    columns = columns[suspects]
-    first = ~np.isnan(columns)
-    first[:, 1:] &= ~repeats[suspects]
+    first = ~np.isnan(columns) & tied[:, None]
+    first[:, 1:] &= ~repeats
     owner, distinct = suspects[np.nonzero(first)[0]], columns[first]
     merged = values
     for start, stop in _huddles(distinct, owner):

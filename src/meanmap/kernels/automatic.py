@@ -102,17 +102,23 @@ def constant_columns(sample: Sample) -> Array:
 
 def _robust_scale(values: Floats, error_near: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
     """The median, and a standard deviation that outliers cannot inflate and ties cannot make 0."""
-    columns = np.sort(values.T, axis=1)
-    counts = np.maximum((~np.isnan(columns)).sum(axis=1), 1)
-    each = np.arange(len(columns))
-    centre = columns[each, (counts - 1) // 2] / 2 + columns[each, counts // 2] / 2
-    offsets, noise = columns / 2 - centre[:, None] / 2, error_near(centre) / 2  # halves cannot overflow
-    gaps = np.sort(abs(offsets), axis=1)
+    columns = values.T.copy()
+    columns.sort(axis=1)
+    missing, each = np.isnan(columns), np.arange(len(columns))
+    counts = np.maximum(columns.shape[1] - missing.sum(axis=1), 1)
+    columns /= 2  # the differences of halves cannot overflow
+    centre = columns[each, (counts - 1) // 2] + columns[each, counts // 2]
+    columns -= centre[:, None] / 2
+    gaps, noise = abs(columns), error_near(centre) / 2
+    gaps.sort(axis=1)
     ties = np.minimum((gaps <= noise[:, None]).sum(axis=1), counts - 1)
     typical = gaps[each, (ties + counts - 1) // 2]
     typical = np.where(typical > noise, typical, np.nan)
-    clipped = np.nan_to_num(np.clip(offsets / 5, -typical[:, None], typical[:, None]) / typical[:, None] * 5)
-    variance = (clipped**2).sum(axis=1) / counts - (clipped.sum(axis=1) / counts) ** 2
+    with np.errstate(over="ignore"):
+        columns /= typical[:, None]
+    columns.clip(-5, 5, out=columns)
+    columns[missing] = 0
+    variance = np.vecdot(columns, columns) / counts - (columns.sum(axis=1) / counts) ** 2
     return centre, np.minimum(typical, 1e307) * np.sqrt(np.maximum(4 * variance, 1))
 
 

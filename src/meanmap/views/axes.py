@@ -32,15 +32,19 @@ class Axes:
         return min(rows, max(at_hand, _ROWS_A_COLUMN * width))
 
     @classmethod
-    def of(cls, space: Space, scaled: Floats) -> Axes:
+    def of(cls, space: Space, scaled: Floats) -> tuple[Axes, Floats]:
+        """The axes of some rows, and the components of those rows."""
         mean = scaled.mean(axis=0)
         centred = scaled - mean
         rows, width = centred.shape
+        if width <= rows:
+            variances, vectors = principal(centred.T @ centred / rows)
+            whitening = vectors / np.sqrt(variances)
+            return cls(space, mean, whitening, variances, rows), centred @ whitening
         # The smaller of the two products has the same eigenvalues.
-        variances, vectors = principal((centred.T @ centred if width <= rows else centred @ centred.T) / rows)
-        if width > rows:
-            vectors = centred.T @ (vectors / np.sqrt(variances * rows))
-        return cls(space, mean, vectors / np.sqrt(variances), variances, rows)
+        variances, vectors = principal(centred @ centred.T / rows)
+        components = vectors * rows**0.5
+        return cls(space, mean, centred.T @ (components / (variances * rows)), variances, rows), components
 
     def centred(self, batch: Batch) -> Floats:
         return batch.get(self.space.scaled) - self.mean

@@ -48,6 +48,7 @@ _VIEWS: tuple[type[FeatureView], ...] = (
 )
 VIEWS = {view.name: view for view in _VIEWS}
 DEFAULT_VIEWS = tuple(name for name in VIEWS if name != "kernel")
+_LANDMARKS = ((4096, 256), (100_000, 512), (400_000, 256), (np.inf, 128))
 _PARTS = (Space, Schema, Automatic, Scaling, Spacing, Axes, Leverage, Bumps)
 _COLUMN_PARTS = (ColumnFeatures, RankScores, Levels, Codes, Angle)
 
@@ -137,10 +138,10 @@ class Encoder:
             return {}
         sources = list(dict.fromkeys(view.source for view in self.fitted))
         if (rows := self._already_measured(sample)) is not None:
-            adder = np.zeros((bins, len(sample)))
+            adder = np.zeros((bins, len(sample)), np.float32)
             order = sample.content_order
             adder[labels[order], np.arange(len(order))] = 1 if weights is None else weights[order]
-            parts = [adder @ rows.get(source) for source in sources]
+            parts = [(adder @ rows.get(source)).astype(np.float64) for source in sources]
         else:
             probe = Batch(replace(self.space.schema.empty, values=self.space.landmarks[:1]))
             ends = np.cumsum([probe.get(source).shape[1] for source in sources])
@@ -170,8 +171,8 @@ class Encoder:
 
 
 def _landmarks_for(rows: int) -> int:
-    """With very many rows, each landmark costs much and coarse features already find tiny changes."""
-    return 512 if rows < 100_000 else 256 if rows < 500_000 else 128
+    """Few rows have no finer clusters to show, and in very many, coarse features find tiny changes."""
+    return next(landmarks for most, landmarks in _LANDMARKS if rows < most)
 
 
 def _tiles(space: Space, sources: Sequence[Measure], page: Sample) -> Iterator[tuple[slice, Floats]]:

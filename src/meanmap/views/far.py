@@ -12,6 +12,7 @@ import numpy as np
 from meanmap.data.sample import Name
 from meanmap.data.ties import LONE_SHARE, TIE_SHARE
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.caching import unlocked_property
 from meanmap.views.base import FeatureView, single_columns
 from meanmap.views.fitting import Fitting
 from meanmap.views.space import Batch
@@ -80,9 +81,14 @@ class FarView(FeatureView):
         return len(self.column)
 
     def measure(self, batch: Batch) -> Floats:
-        share = self.count / self.rows
-        beyond = batch.sample.host[:, self.column] * self.side >= self.fence
-        return ((beyond - share) / np.sqrt(share * (1 - share))).astype(np.float32)
+        beyond = batch.sample.host.T[self.column] * self.side[:, None] >= self.fence[:, None]
+        return np.where(beyond, *self._values).T
+
+    @unlocked_property
+    def _values(self) -> Floats:
+        """Each feature beyond its fence, and within it."""
+        share = self.count[:, None] / self.rows
+        return (np.stack([1 - share, -share]) / np.sqrt(share * (1 - share))).astype(np.float32)
 
     @property
     def shares(self) -> Floats:

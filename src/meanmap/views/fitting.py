@@ -45,18 +45,23 @@ class Fitting(Batch):
         return ColumnFeatures.of(self.whole, self.sample, self.unseen)
 
     @unlocked_property
-    def factorised(self) -> Floats:
-        """The scaled rows that the axes are fitted on, which may have to be more or fewer."""
-        scaled = self.get(self.space.scaled)
-        wanted = Axes.rows_wanted(len(self.whole), *scaled.shape)
-        if wanted > len(scaled):
+    def factorised(self) -> tuple[Axes, Floats]:
+        """The axes, and the components of the rows behind them, which may have to be more or fewer."""
+        own = scaled = self.get(self.space.scaled)
+        wanted = Axes.rows_wanted(len(self.whole), *own.shape)
+        if wanted > len(own):
             more = subsample(self.whole, wanted)
             scaled = self.space.kernel.scaled(replace(more, values=merge_ties(more.host)))
-        return scaled if wanted == len(scaled) else scaled[evenly(len(scaled), wanted)]
+        elif wanted < len(own):
+            scaled = own[evenly(len(own), wanted)]
+        axes, components = Axes.of(self.space, scaled)
+        if scaled is own:
+            self.known[axes.components] = components
+        return axes, components
 
-    @unlocked_property
+    @property
     def axes(self) -> Axes:
-        return Axes.of(self.space, self.factorised)
+        return self.factorised[0]
 
 
 def _spread_first(rows: Ints, count: int) -> Ints:

@@ -95,9 +95,9 @@ class Leverage:
 
     @classmethod
     def of(cls, rows: Fitting) -> Leverage:
-        axes, keys = rows.axes, np.zeros(0)
-        if len(axes.variances) > _OWN_LEVERAGE * axes.rows:
-            keys = np.sort((rows.factorised - axes.mean) @ axes.whitening[:, 0])
+        axes, components = rows.factorised
+        matters = len(axes.variances) > _OWN_LEVERAGE * axes.rows
+        keys = np.sort(components[:, 0]) if matters else np.zeros(0)
         return cls(axes, _RIDGES * axes.variances.mean(), keys)
 
     def logs(self, batch: Batch) -> Floats:

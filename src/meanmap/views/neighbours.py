@@ -18,7 +18,7 @@ from meanmap.views.fitting import Fitting
 from meanmap.views.ranks import RankScores
 from meanmap.views.space import Batch, Space, at_rung
 
-_CLUSTER_CENTRES = 192
+_LANDMARKS_A_CENTRE, _LEAST_CENTRES = 3, 64
 _NOTABLE = 4.0
 _SOFTNESS = 0.4
 """Below ½, the mean of exp(softness·χ²) is finite."""
@@ -76,7 +76,7 @@ class ClusterView(FeatureView):
     def fit(cls, rows: Fitting) -> Self | None:
         nearest = rows.get(rows.space.nearest)
         step = nearest[rows.landmark_rows]
-        one = step[:, evenly(len(step), _CLUSTER_CENTRES)]
+        one = step[:, evenly(len(step), max(len(step) // _LANDMARKS_A_CENTRE, _LEAST_CENTRES))]
         walks = np.concat([one, step @ (step @ one)], axis=1)
         reached = nearest @ walks
         spread = reached.std(axis=0)
@@ -91,7 +91,7 @@ class ClusterView(FeatureView):
         return batch.get(self.space.nearest)
 
     def mix(self, measures: Floats) -> Floats:
-        return measures @ self.walks
+        return (measures.astype(np.float32, copy=False) @ self.walks).astype(measures.dtype, copy=False)
 
     @property
     def shares(self) -> Floats:

@@ -43,7 +43,7 @@ class PairView(FeatureView):
     def fit(cls, rows: Fitting) -> Self | None:
         chosen = np.flatnonzero(rows.columns.aspect == CENTRE)[:_PAIRED_COLUMNS]
         scores = rows.get(rows.columns.measure)[:, chosen]
-        correlations = np.triu(scores.T @ scores, 1).ravel() / np.float32(len(scores))
+        correlations = (scores.T @ scores).ravel() / np.float32(len(scores))
         upper = ~np.tri(len(chosen), dtype=bool).ravel()
         usable = np.flatnonzero(upper & (abs(correlations) < 0.999))
         if len(usable) > _PAIRS:

@@ -15,7 +15,7 @@ from meanmap.primitives.arrays import Floats, Ints
 CENTRE, SPREAD, SHAPE, MISSING = 0, 1, 2, 7
 """Where each aspect of a column starts among its features."""
 _EDGES = 40
-_FEW_CELLS = 8192
+_FEW_CELLS = 2048
 """Up to here, all comparisons with the edges fit in the cache at once."""
 _HASH = np.random.default_rng(0).integers(2**48, size=_EDGES + 2)
 
@@ -45,10 +45,9 @@ class RankScores:
 
         With `unseen`, other rows than these will be scored.
         """
-        edges = _edges(np.sort(values.T, axis=1), tolerance)
-        cells = len(edges) + 2
-        counts = np.bincount(_cells(values, edges).ravel(), minlength=values.shape[1] * cells)
-        counts = counts.reshape(-1, cells)
+        ordered = values.T.copy()
+        ordered.sort(axis=1)
+        edges, counts = _edges_and_counts(ordered, tolerance)
         # Columns without ties all have the same counts, and so the same table.
         _, first, which = np.unique(counts @ _HASH, return_index=True, return_inverse=True)
         shares = counts[first].astype(np.float64)
@@ -60,26 +59,36 @@ class RankScores:
         return self.table.reshape(-1, self.table.shape[2]).take(_cells(values, self.edges), axis=0)
 
 
-def _edges(ordered: Floats, tolerance: Callable[[Floats], Floats] | float) -> Floats:
-    """(edges, columns): just below the least of each `ordered` column, and just above its other quantiles."""
-    counts = np.maximum(ordered.shape[1] - np.isnan(ordered).sum(axis=1), 1)
-    positions = (_edge_shares()[:, None] * (counts - 1) + 0.5).astype(np.intp)
-    each = np.arange(len(ordered))
-    quantiles = ordered[each, positions]
-    steps = np.diff(ordered / 2, axis=1, append=np.nan)
-    rises = steps > 0
-    # The step from each value to the next greater one. The greatest takes the step that led to it.
-    last = ordered.shape[1] - 1 - rises[:, ::-1].argmax(axis=1)
-    ahead = np.where(rises, np.arange(ordered.shape[1]), last[:, None])
-    ahead = np.minimum.accumulate(ahead[:, ::-1], axis=1)[:, ::-1]
-    room = steps[each, ahead[each, positions]]
+def _edges_and_counts(ordered: Floats, tolerance: Callable[[Floats], Floats] | float) -> tuple[Floats, Ints]:
+    """(edges, columns), just below the least value and just above other quantiles; and (columns, cells)."""
+    each, rows = np.arange(len(ordered)), ordered.shape[1]
+    present = rows - np.isnan(ordered).sum(axis=1)
+    last = np.maximum(present - 1, 0)
+    places = (_edge_shares()[:, None] * last + 0.5).astype(np.intp)
+    quantiles = ordered[each, places]
+    above = _places_above(ordered, quantiles, places + 1)
+    # The step from each quantile to the next greater value. The greatest takes the step that led to it.
+    below_greatest = np.maximum((ordered < quantiles[-1, :, None]).sum(axis=1) - 1, 0)
+    room = abs(ordered[each, np.where(above > last, below_greatest, above)] / 2 - quantiles / 2)
     with np.errstate(over="ignore"):
         margins = np.where(room > 0, 2 * TIE_SHARE * room, np.minimum(LONE_SHARE * abs(quantiles), TIE_SHARE))
         margins = np.fmax(margins, tolerance(quantiles) if callable(tolerance) else tolerance)
         margins[0] *= -1
         edges = np.nan_to_num(quantiles + margins)
         edges[0] = np.nextafter(edges[0], -np.inf)
-    return edges
+    above[0] = 0
+    within = np.minimum(_places_above(ordered, edges, above), present)
+    within.sort(axis=0)
+    return edges, np.diff(np.vstack([within, present]).T, prepend=0, append=rows)
+
+
+def _places_above(ordered: Floats, values: Floats, guesses: Ints) -> Ints:
+    """For (values, columns), the first place in each column that is greater. No guess lies beyond it."""
+    guessed = ordered[np.arange(len(ordered)), np.minimum(guesses, ordered.shape[1] - 1)]
+    places = guesses.copy()
+    for j in np.flatnonzero(((guessed <= values) & (guesses < ordered.shape[1])).any(axis=0)):
+        places[:, j] = np.searchsorted(ordered[j], values[:, j], side="right")
+    return places
 
 
 def _cells(values: Floats, edges: Floats) -> Ints:

@@ -38,13 +38,13 @@ class Batch:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self._known: dict[Measure, Floats] = {}
+        self.known: dict[Measure, Floats] = {}
 
     def get(self, measure: Measure) -> Floats:
         """`measure` of these rows. The result is shared, and must not be overwritten."""
-        if measure not in self._known:
-            self._known[measure] = measure(self)
-        return self._known[measure]
+        if measure not in self.known:
+            self.known[measure] = measure(self)
+        return self.known[measure]
 
 
 def at_rung(kernel: Automatic, rung: float) -> Automatic:
@@ -109,7 +109,7 @@ class Space:
         vars(space)["_landmark_coordinates"] = coordinates
         return space
 
-    @property
+    @unlocked_property
     def narrowest(self) -> int:
         """The rung at which a row is still near a few landmarks."""
         return self.spacing.rung(len(self.landmarks), 0.5)
@@ -144,9 +144,13 @@ class Space:
         """(rows, scales): the log of the kernel's sum over the landmarks, at up to three bandwidths."""
         apart = batch.get(self.distances)
         # A row must not count itself, nor be told from its copies, so none counts a landmark it equals.
-        apart = apart + (apart < self.equal) * apart.dtype.type(1e3)
-        ones, rungs = np.ones(apart.shape[1], apart.dtype), sorted({0, self.narrowest // 2, self.narrowest})
-        return np.log(np.stack([decay(apart.copy(), 2.0**rung / 2) @ ones for rung in rungs], axis=1))
+        itself, ones = np.flatnonzero(apart < self.equal), np.ones(apart.shape[1], apart.dtype)
+        sums = []
+        for rung in sorted({0, self.narrowest // 2, self.narrowest}):
+            near = apart.copy()
+            near.reshape(-1)[itself] = 1e3
+            sums.append(decay(near, 2.0**rung / 2) @ ones)
+        return np.log(np.stack(sums, axis=1))
 
     def nearest(self, batch: Batch) -> Floats:
         """(rows, landmarks): a row's equal share in each of its nearest landmarks."""
