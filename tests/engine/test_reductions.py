@@ -138,6 +138,15 @@ def test_tiled_passes(name, side, monkeypatch):
         check_block_sums(points, points_for("cloud", seed=1), g, powers)
 
 
+@pytest.mark.parametrize("side", [37, 512])
+def test_the_fused_gaussian_pass(side, monkeypatch):
+    monkeypatch.setattr(tiles, "SIDE", side)
+    monkeypatch.setattr(sums, "COMPILED_WORK", 0)
+    monkeypatch.delattr(sums, "cell_sums")
+    check_bin_sums(points_for("cloud"), 3)
+    check_bin_sums(points_for("cloud", 0, 700, Use(True, True, 2)), 3, 1e-5)
+
+
 def test_tiles_in_float32():
     k, l = (points_for("cloud", seed, 700, Use(True, True, 2)) for seed in (0, 1))
     assert k.gram(k).dtype == np.float32

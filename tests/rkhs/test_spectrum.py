@@ -110,3 +110,9 @@ def test_a_column_of_a_table_and_equal_samples():
 def test_bad_input_is_named(kernel, width, message):
     with pytest.raises(MeanmapError, match=message):
         mmd_spectrum(np.ones((3, width)), np.zeros((3, width)), kernel)
+
+
+def test_as_a_frame():
+    frame = mmd_spectrum([0, 180], [90, 270], K.Fourier([1, 1, 1], period=360)).to_frame()
+    assert list(frame) == ["frequency", "contribution", "weight"]
+    np.testing.assert_allclose(frame.contribution, [0, 0, 8], atol=1e-12)

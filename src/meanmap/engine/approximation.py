@@ -9,7 +9,7 @@ from meanmap.data.sample import Sample
 from meanmap.engine.costs import FULL_WORK as FULL_WORK
 from meanmap.engine.features import FeatureMap, Nystrom
 from meanmap.engine.fourier import FourierFeatures
-from meanmap.errors import InputError, check_choice, check_count
+from meanmap.errors import InputError, check_choice, check_count, option
 from meanmap.kernels.base import Kernel, Points
 
 Approximation: TypeAlias = Literal["auto", "nystrom", "fourier"] | None
@@ -31,7 +31,8 @@ def check_approximation(approximation: str | None, rank: int | None) -> None:
     if rank is not None:
         check_count("rank", rank, 1, MOST_RANK)
         if approximation is None:
-            raise InputError("rank counts features, so it needs approximation='nystrom' or 'fourier'.")
+            named = " or ".join(option("approximation", name) for name in ("nystrom", "fourier"))
+            raise InputError(f"{option('rank').removesuffix('=')} counts features, so it needs {named}.")
 
 
 def affordable(work: float) -> bool:

@@ -15,7 +15,7 @@ from meanmap.data.pooling import match_columns
 from meanmap.data.sample import Name, Sample
 from meanmap.data.subsample import subsample
 from meanmap.engine.features import FeatureMap
-from meanmap.errors import InputError
+from meanmap.errors import InputError, option
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import EXACT, Kernel, OnColumns, Product, Sum, Use
 from meanmap.kernels.delta import Delta
@@ -141,7 +141,7 @@ def _draw(kernel: Kernel, sample: Sample, count: int, rng: np.random.Generator) 
         return [_plane_waves(kernel, sample, count, rng)], kernel.mass(sample.width)
     raise InputError(
         f"{kernel!r} has no Fourier features, as it is not a function of the difference between two rows."
-        ' Use approximation="nystrom".'
+        f" Use {option('approximation', 'nystrom')}."
     )
 
 

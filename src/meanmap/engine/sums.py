@@ -1,22 +1,27 @@
 """Sums of one Gram matrix: between bins of rows, and against weights."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from meanmap.engine.costs import PRODUCT_COST, SHORTCUT_WORK
+from meanmap.engine.costs import COMPILED_WORK, PRODUCT_COST, SHORTCUT_WORK
 from meanmap.engine.lowrank import factor_apply, factor_bins, factor_work
 from meanmap.engine.sweeps import Sorted, sweep_bins, sweep_work
 from meanmap.engine.tiles import Stripe, model_of, runs_within, side_for, stripes_of, sum_tiles
 from meanmap.kernels.base import Points
+from meanmap.kernels.geometry import gaussian_cloud
 from meanmap.kernels.shortcuts import Factor, Semiseparable
-from meanmap.primitives.arrays import Floats, Ints, Terms, like, to_numpy, widen
+from meanmap.primitives.arrays import Floats, Ints, Terms, is_tensor, like, to_numpy, widen
 from meanmap.primitives.labels import run_totals
-from meanmap.primitives.loops import cell_sums, hollow
+from meanmap.primitives.loops import cell_sums, exp_cell_sums, hollow
 
 _USUAL_BINS = 128
+_FUSED_WIDTH = 36
+"""Beyond this many columns, BLAS's product repays storing the tile."""
 
 
 @dataclass(frozen=True)
@@ -84,26 +89,41 @@ def _plan(points: Points, powers: int, bins: int) -> tuple[float, list[Factor | 
 
 
 def _tiled_bins(points: Points, edges: Ints, powers: int, weights: Floats | None = None) -> Floats:
-    def runs_and_weights(cut: slice) -> tuple[slice, Ints, Floats | None]:
-        return *runs_within(edges, cut), None if weights is None else weights[cut]
+    model, work, cloud = model_of(points), tiled_work(points, powers), gaussian_cloud(points)
+    fusing = cloud and work >= COMPILED_WORK and not is_tensor(model) and cloud.rows.shape[1] <= _FUSED_WIDTH
 
-    model = model_of(points)
-    parts = stripes_of([points], side_for(len(points), model), runs_and_weights)
+    def extra(cut: slice) -> _Runs:
+        factors = cloud[cut].factors(-0.5 / math.log(2)) if cloud and fusing else None
+        return _Runs(*runs_within(edges, cut), None if weights is None else weights[cut], factors)
+
+    side = side_for(len(points), model) * (2 if fusing else 1)  # a tile that is not stored needs no cache
+    sums = sum_tiles(partial(_bin_terms, powers), stripes_of([points], side, extra), work, model)
     between = np.zeros((powers, len(edges) - 1, len(edges) - 1))
-    sums = sum_tiles(partial(_bin_terms, powers), parts, tiled_work(points, powers), model)
-    for (top, _, left, _), cells in sums.items():
-        between[:, top : top + cells.shape[1], left : left + cells.shape[2]] += cells
+    for (top, bottom, left, right), cells in sums.items():
+        between[:, top:bottom, left:right] += cells
     for half in between:
         half += half.T
     return between
 
 
+class _Runs(NamedTuple):
+    """The bins that a stripe meets, and their edges in it."""
+
+    bins: slice
+    edges: Ints
+    weights: Floats | None
+    factors: tuple[Floats, Floats] | None
+    """For a Gaussian kernel that is 2^(A·Bᵀ), the stripe's rows of A and of B."""
+
+
 def _bin_terms(powers: int, a: Stripe, b: Stripe) -> Terms:
-    (a_bins, down, a_weights), (b_bins, across, b_weights) = a.extra, b.extra
+    down, across = a.extra, b.extra
+    place = down.bins.start, down.bins.stop, across.bins.start, across.bins.stop
+    cells = down.edges, across.edges, powers, down.weights, across.weights
+    if down.factors:
+        return {place: exp_cell_sums(down.factors[0], across.factors[1], a is b, *cells)}
     tile = a.kernels[0].gram(b.kernels[0])
-    sums = cell_sums(hollow(tile) if a is b else tile, down, across, powers, a_weights, b_weights)
-    place = a_bins.start, a_bins.stop, b_bins.start, b_bins.stop
-    return {place: np.multiply(sums, 0.5, out=sums) if a is b else sums}
+    return {place: cell_sums(hollow(tile), *cells) / 2 if a is b else cell_sums(tile, *cells)}
 
 
 def apply_gram(rows: Points, columns: Points, weights: Floats) -> Floats:

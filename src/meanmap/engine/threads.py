@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from meanmap.engine.costs import COMPILED_WORK, THREADED_WORK
-from meanmap.errors import InputError, check_count
+from meanmap.errors import InputError, check_count, option
 from meanmap.primitives.arrays import without_autocast
 from meanmap.primitives.blas import single_threaded_blas
 from meanmap.primitives.loops import compiled_loops
@@ -51,7 +51,8 @@ def using_workers(workers: int | None = None) -> Iterator[None]:
     workers = _workers.get() if workers is None else workers
     check_count("workers", workers, -1)
     if workers == 0:
-        raise InputError("workers must be a number of threads, or -1 for all cores, not 0.")
+        name = option("workers").removesuffix("=")
+        raise InputError(f"{name} must be a number of threads, or -1 for all cores, not 0.")
     with setting(_workers, workers), single_threaded_blas(), without_autocast():
         yield
 

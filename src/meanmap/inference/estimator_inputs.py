@@ -24,7 +24,7 @@ from meanmap.engine.lowrank import MOST_CROSS_CELLS
 from meanmap.engine.mapped import MappedPoints
 from meanmap.engine.tiles import model_of
 from meanmap.engine.weights import check_weights, weights_of_samples
-from meanmap.errors import InputError, check_choice
+from meanmap.errors import InputError, check_choice, option
 from meanmap.inference.formulas import distinct_share
 from meanmap.kernels.base import Kernel, Points, Use, check_gaps
 from meanmap.primitives.arrays import Array, Floats, is_tensor, to_numpy, widen
@@ -164,7 +164,7 @@ def fitted_points(
     maps = [feature_map(kernel, sample, approximation, rank, generator) for kernel, sample in fitted]
     if len(maps) > 1 and math.prod(each.mixing.shape[1] + 1 for each in maps) > MOST_CROSS_CELLS:
         most = int(MOST_CROSS_CELLS ** (1 / len(maps))) - 2
-        remedy = f"Use rank={most} or less" if most > 0 else "Leave out approximation"
+        remedy = f"Use {option('rank', most)} or less" if most > 0 else "Leave out approximation"
         raise InputError(f"The features of {len(maps)} variables multiply out to too many. {remedy}.")
     rows = [sample if sample.chunked else sample.on_host() for sample in samples]
     return [MappedPoints(each, sample) for each, sample in zip(maps, rows, strict=True)], model

@@ -11,7 +11,7 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 from meanmap.data.convert import as_samples
-from meanmap.data.missing import OMIT, refuse_missing
+from meanmap.data.missing import refuse_missing
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError, InputTypeError, check_positive
@@ -133,7 +133,7 @@ class Kernel(ABC):
         """The columns of `sample` that the kernel looks at."""
         return sample
 
-    def refuse_gaps(self, sample: Sample, remedy: str = OMIT) -> None:
+    def refuse_gaps(self, sample: Sample, remedy: str | None = None) -> None:
         """Raise if `sample` lacks a value that the kernel cannot do without."""
         if not self.accepts_missing:
             refuse_missing(self.reads(sample), remedy)
@@ -230,7 +230,7 @@ class OnColumns(Kernel):
     def notes(self, sample: Sample) -> list[str]:
         return self.kernel.notes(self.reads(sample))
 
-    def refuse_gaps(self, sample: Sample, remedy: str = OMIT) -> None:
+    def refuse_gaps(self, sample: Sample, remedy: str | None = None) -> None:
         self.kernel.refuse_gaps(self.reads(sample), remedy)
 
     def __repr__(self) -> str:
@@ -255,7 +255,7 @@ class _Combination(Kernel):
     def notes(self, sample: Sample) -> list[str]:
         return [note for part in self.parts for note in part.notes(sample)]
 
-    def refuse_gaps(self, sample: Sample, remedy: str = OMIT) -> None:
+    def refuse_gaps(self, sample: Sample, remedy: str | None = None) -> None:
         for part in self.parts:
             part.refuse_gaps(sample, remedy)
 

@@ -26,7 +26,7 @@ from meanmap.primitives.arrays import (
 )
 from meanmap.primitives.copies import heavily_tied
 from meanmap.primitives.distances import Cloud, squared_norms
-from meanmap.primitives.loops import differences
+from meanmap.primitives.loops import decay, differences
 
 Corner: TypeAlias = tuple[tuple[float, ...], float]
 """The coefficients and the rate of a kernel that is polynomial(r)·exp(−rate·r) of the distance r."""
@@ -37,6 +37,10 @@ PRODUCT_REACH = 500
 """A product errs by as many roundings as a row's squared norm in bandwidths. Up to here that is harmless."""
 _FLOAT32_ROWS = 512
 """Below this, float32 saves too little to be worth checking for."""
+
+
+def gaussian_profile(squared: Array) -> Array:
+    return decay(squared, 0.5)
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,12 @@ class RadialPoints(Points):
         codes = 0 if self.codes is None else self.codes.shape[1]
         profiles = len(self.profile.terms) if isinstance(self.profile, Mixture) else 1
         return float((0.7 * profiles + width * per_column) * self.cloud.rows.dtype.itemsize / 4 + codes)
+
+
+def gaussian_cloud(points: Points) -> Cloud | None:
+    """The rows z, if the kernel is exp(−‖z − z′‖²/2) and a plain product gives it exactly enough."""
+    plain = isinstance(points, RadialPoints) and points.profile is gaussian_profile and points.codes is None
+    return points.cloud if isinstance(points, RadialPoints) and plain and not points.cloud.mend else None
 
 
 def centre_of(values: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from meanmap.data.chunks.sample import is_large
-from meanmap.data.sample import CENSUS_ROWS, Sample
+from meanmap.data.sample import SUBSAMPLE_ROWS, Sample
 from meanmap.data.subsample import subsample
 from meanmap.errors import InputError, InputTypeError, check_positive, listing
 from meanmap.kernels.base import EXACT, Points, Use, check_parameter
@@ -180,4 +180,4 @@ class Fourier(Circular):
 
 def _enough(sample: Sample) -> Sample:
     """The rows on which to judge a bandwidth, without loading a large sample."""
-    return subsample(sample, CENSUS_ROWS) if is_large(len(sample), sample.width) else sample
+    return subsample(sample, SUBSAMPLE_ROWS) if is_large(len(sample), sample.width) else sample

@@ -15,7 +15,7 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.data.subsample import subsample
 from meanmap.data.ties import merge_ties
-from meanmap.errors import InputError, check_choice, check_positive
+from meanmap.errors import InputError, check_choice, check_positive, option
 from meanmap.kernels.base import EXACT, Kernel, Points, Sum, Use, check_parameter
 from meanmap.kernels.geometry import (
     MEDIAN_ROWS,
@@ -23,6 +23,7 @@ from meanmap.kernels.geometry import (
     Mixture,
     RadialPoints,
     cloud_for,
+    gaussian_profile,
     in_range,
     median_separation,
 )
@@ -84,7 +85,9 @@ class Radial(Stationary):
 
     def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
         """Draws from the spectral measure at a bandwidth of 1."""
-        raise InputError(f"{type(self).__name__} has no known spectrum. Use approximation='nystrom'.")
+        raise InputError(
+            f"{type(self).__name__} has no known spectrum. Use {option('approximation', 'nystrom')}."
+        )
 
     def _unit_density(self, omega: Floats) -> Floats:
         """The spectral density at a bandwidth of 1."""
@@ -139,7 +142,7 @@ class Radial(Stationary):
         few = subsample(sample, rows)
         if len(few) < len(sample) and (few.host == few.host[0]).all():
             others = sample.rows_where(partial(np.not_equal, few.host[0]))
-            others[sample.census.rows[len(sample.census.rows) // 2]] = True
+            others[sample.subsample_rows[len(sample.subsample_rows) // 2]] = True
             few = subsample(sample.take(np.flatnonzero(others)), rows)
         median, unit = self._median_and_unit(few)
         if median < 1e-4 * unit:
@@ -193,8 +196,7 @@ def _student_density(freedom: float, omega: Floats) -> Floats:
 class Gaussian(Radial):
     """exp(−r²/2h²)."""
 
-    def profile(self, squared: Array) -> Array:
-        return decay(squared, 0.5)
+    profile = staticmethod(gaussian_profile)
 
     def _unit_frequencies(self, count: int, width: int, rng: np.random.Generator) -> Floats:
         return rng.standard_normal((count, width))

@@ -1,4 +1,4 @@
-"""All compiled code: serial loops that release the GIL. `loops.py` gives the NumPy meaning of each."""
+"""Serial loops for the CPU that release the GIL. `loops.py` gives the NumPy meaning of each."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,8 +8,24 @@ from typing import Any, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.extending import overload
 
 from meanmap.primitives.arrays import Floats, Ints
+
+_BLOCK = 128
+"""So many rows, laid out column after column, stay in the nearest cache."""
+# Chebyshev fits of (2^x − 1)/x, exact to the rounding of each precision.
+_SINGLE_SERIES = tuple(
+    map(
+        np.float32,
+        (0.69314718803, 0.24022650761, 0.05550357114, 9.618082557e-3, 1.339086336e-3, 1.545316295e-4),
+    )
+)
+_DOUBLE_SERIES = (
+    0.6931471805599453, 0.24022650695910097, 0.0555041086648216, 0.009618129107606888,
+    0.0013333558146416936, 0.0001540353044173605, 1.525273382983612e-05, 1.321544258792169e-06,
+    1.0178062445845774e-07, 7.072585949269223e-09, 4.4549605981865186e-10,
+)  # fmt: skip
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
@@ -29,42 +45,58 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
 
 def _compiled(function: Callable[..., None], *, fused: bool = True) -> Callable[..., None]:
-    # No reassociation: equal inputs must give equal outputs wherever they stand in a tile.
-    liberties = {"nsz", "nnan", "contract"} if fused else {"nsz", "nnan"}
-    loop = numba.njit(nogil=True, fastmath=liberties, error_model="numpy")(function)
+    loop = numba.njit(**_options(fused))(function)
     with suppress(RuntimeError):  # no folder is writable
         loop._cache = _ForgivingCache(function)
     return cast(Callable[..., None], loop)
 
 
-@_compiled
-def decay32(flat: Floats, rate: np.float32) -> None:
-    """exp(-rate·v) as 2^whole · 2^part, with the Taylor series of 2^part on [-1/2, 1/2]."""
-    f = np.float32
-    slope = f(-rate * 1.4426950408889634)
-    for i in range(flat.size):
-        power = max(min(flat[i] * slope, f(0)), f(-60))
-        whole = np.rint(power)
-        part = power - whole
-        series = f(1.5403530393381608e-4) + part * f(1.5252733804059838e-5)
-        series = f(9.618129107628477e-3) + part * (f(1.3333558146428443e-3) + part * series)
-        series = f(0.2402265069591007) + part * (f(5.550410866482158e-2) + part * series)
-        series = f(1) + part * (f(0.6931471805599453) + part * series)
-        flat[i] = series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+def _options(fused: bool = True) -> dict[str, Any]:
+    # No reassociation: equal inputs must give equal outputs wherever they stand in a tile.
+    liberties = {"nsz", "nnan", "contract"} if fused else {"nsz", "nnan"}
+    return {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
+
+
+def _exp2(power: Any) -> Any:
+    """2^power for a power that is positive only by rounding, stopping at the floor of `loops.py`."""
+
+
+@overload(_exp2, jit_options={**_options(), "forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+def _exp2_in(power: Any) -> Callable[[Any], Any]:
+    """Adding 1.5·2^digits rounds the power, and leaves the whole number in the lowest bits of the sum.
+
+    The series, fitted on [−1/2, 1/2], are grouped so that their terms do not wait for each other.
+    """
+
+    def single(power: Any) -> Any:
+        f, c = np.float32, _SINGLE_SERIES
+        power = max(power, f(-60))
+        shifted = power + f(1.5 * 2**23)
+        x = power - (shifted - f(1.5 * 2**23))
+        xx = x * x
+        series = (f(1) + x * c[0]) + xx * ((c[1] + x * c[2]) + xx * (c[3] + x * c[4] + xx * c[5]))
+        return np.int32(f(series).view(np.int32) + (f(shifted).view(np.int32) << 23)).view(np.float32)
+
+    def double(power: Any) -> Any:
+        f, c = np.float64, _DOUBLE_SERIES
+        power = max(power, -490.0)
+        shifted = power + 1.5 * 2**52
+        x = power - (shifted - 1.5 * 2**52)
+        xx = x * x
+        high = (c[7] + x * c[8]) + xx * (c[9] + x * c[10])
+        middle = (c[3] + x * c[4]) + xx * (c[5] + x * c[6]) + xx * xx * high
+        series = (1 + x * c[0]) + xx * (c[1] + x * c[2]) + xx * xx * middle
+        return np.int64(f(series).view(np.int64) + (f(shifted).view(np.int64) << 52)).view(np.float64)
+
+    return single if power.bitwidth == 32 else double
 
 
 @_compiled
-def decay64(flat: Floats, rate: float) -> None:
-    """exp(-rate·v) as 2^whole · e^part, with the Taylor series of e^part on [-ln 2/2, ln 2/2]."""
+def decay(flat: Floats, slope: Any) -> None:
+    """2^(slope·v), or 1 where that would be more."""
+    zero = slope - slope
     for i in range(flat.size):
-        power = max(min(-rate * flat[i], 0.0), -340.0)
-        whole = np.rint(power * 1.4426950408889634)
-        part = power - whole * 0.6931471803691238 - whole * 1.9082149292705877e-10
-        series = 1 / 3628800 + part * (1 / 39916800 + part * (1 / 479001600))
-        series = 1 / 5040 + part * (1 / 40320 + part * (1 / 362880 + part * series))
-        series = 1 / 24 + part * (1 / 120 + part * (1 / 720 + part * series))
-        series = 1 + part * (1 + part * (1 / 2 + part * (1 / 6 + part * series)))
-        flat[i] = series * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+        flat[i] = _exp2(min(flat[i] * slope, zero))
 
 
 @_compiled
@@ -87,6 +119,72 @@ def differences(a: Floats, columns: Floats, absolute: bool, out: Floats) -> None
             for j in range(count):
                 gap = value - column[j]
                 row[j] += abs(gap) if absolute else gap * gap
+
+
+@numba.njit(forceinline=True, **_options())  # type: ignore[untyped-decorator]
+def _two_rows(a: Floats, first: int, second: int, block: Floats, out: Floats) -> None:
+    """The inner products of two rows of `a` with a transposed block, at 0 and at `_BLOCK` in `out`.
+
+    Two rows and four columns a sweep leave the processor more to multiply than to load.
+    """
+    out[:] = 0
+    for k in range(0, a.shape[1], 4):
+        p0, p1, p2, p3 = a[first, k], a[first, k + 1], a[first, k + 2], a[first, k + 3]
+        q0, q1, q2, q3 = a[second, k], a[second, k + 1], a[second, k + 2], a[second, k + 3]
+        own = block[k * _BLOCK :]
+        for j in range(_BLOCK):
+            b0, b1, b2, b3 = own[j], own[j + _BLOCK], own[j + 2 * _BLOCK], own[j + 3 * _BLOCK]
+            out[j] = out[j] + p0 * b0 + p1 * b1 + p2 * b2 + p3 * b3
+            out[j + _BLOCK] = out[j + _BLOCK] + q0 * b0 + q1 * b1 + q2 * b2 + q3 * b3
+
+
+@_compiled
+def exp_cell_sums(
+    a: Floats,
+    b: Floats,
+    same: bool,
+    down: Ints,
+    cells: Ints,
+    left: Floats,
+    right: Floats,
+    floor: Any,
+    out: Floats,
+) -> None:
+    """Add to `out` the `cell_sums` of the tile 2^(a·bᵀ), which is never stored.
+
+    The width is a multiple of 4, and `cells` has the cell of each row of `b`. If the rows are the `same`,
+    only the pairs above the diagonal count.
+    """
+    block, pair = np.zeros(a.shape[1] * _BLOCK, a.dtype), np.empty(2 * _BLOCK, a.dtype)
+    totals, powers = np.empty(len(out) * _BLOCK, a.dtype), len(out)
+    for start in range(0, len(b), _BLOCK):
+        size = min(_BLOCK, len(b) - start)
+        for j in range(size):
+            for k in range(b.shape[1]):
+                block[k * _BLOCK + j] = b[start + j, k]
+        for run in range(len(down) - 1):
+            stop = min(down[run + 1], start + size) if same else down[run + 1]
+            totals[:] = 0
+            for i in range(down[run], stop, 2):
+                second = min(i + 1, stop - 1)
+                upper, lower = left[i], left[second] if second > i else floor - floor
+                _two_rows(a, i, second, block, pair)
+                if same and second >= start:
+                    pair[: max(i + 1 - start, 0)] = -np.inf
+                    pair[_BLOCK : _BLOCK + second + 1 - start] = -np.inf
+                for j in range(_BLOCK):
+                    p, q = _exp2(pair[j]), _exp2(pair[j + _BLOCK])
+                    pair[j], pair[j + _BLOCK] = p, q
+                    totals[j] = totals[j] + upper * p + lower * q
+                for power in range(1, powers):
+                    own = totals[power * _BLOCK :]
+                    for j in range(_BLOCK):
+                        p, q = max(pair[j], floor), max(pair[j + _BLOCK], floor)
+                        pair[j], pair[j + _BLOCK] = p * p, q * q
+                        own[j] = own[j] + upper * (p * p) + lower * (q * q)
+            for power in range(powers if stop > down[run] else 0):
+                for j in range(size):
+                    out[power, run, cells[start + j]] += totals[power * _BLOCK + j] * right[start + j]
 
 
 @partial(_compiled, fused=False)

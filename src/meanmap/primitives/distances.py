@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meanmap.primitives.arrays import Array, Ints, is_tensor, namespace, widen
+from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, namespace, widen
 from meanmap.primitives.loops import differences, runs_compiled
 
 # Up to this many columns, compiled direct differences are as fast as a matrix product.
@@ -43,6 +43,14 @@ class Cloud:
     @property
     def coordinates(self) -> Array:
         return self.rows[:, :-2]
+
+    def factors(self, scale: float) -> tuple[Floats, Floats]:
+        """A and B with A·Bᵀ = `scale` times the squared distances, padded with zeros to columns in fours."""
+        count, width = self.rows.shape
+        left, right = np.zeros((2, count, width + -width % 4), self.rows.dtype)
+        left[:, : width - 2], right[:, :width] = self.coordinates * (-2 * scale), self.rows
+        left[:, width - 2], left[:, width - 1] = scale, self.rows[:, -2] * scale
+        return left, right
 
     def squared_distances(self, other: Cloud) -> Array:
         a, b = self.coordinates, other.coordinates

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -61,8 +62,7 @@ def decay(tile: Array, rate: float = 1.0) -> Array:
         exponent.detach().clamp_(-reach, _ROUNDED_UP)  # unseen by the gradient, which is negligible there
         return exponent.exp_()
     if (compiled := _compiled()) and tile.flags.c_contiguous:
-        loop = compiled.decay32 if tile.dtype == np.float32 else compiled.decay64
-        loop(tile.reshape(-1), tile.dtype.type(rate))
+        compiled.decay(tile.reshape(-1), tile.dtype.type(-rate / math.log(2)))
         return tile
     tile *= -rate
     return np.exp(tile.clip(-reach, 0.0, out=tile), out=tile)
@@ -140,8 +140,7 @@ def cell_sums(
         sums = widen(namespace(tile).stack([rows @ each for each in _squares(tile, powers)]))
         return to_numpy(sums @ _membership(across, column_weights, sums).T)
     tile, out = np.ascontiguousarray(tile), np.empty((powers, len(down) - 1, len(across) - 1))
-    left = np.ones(len(tile), tile.dtype) if row_weights is None else row_weights.astype(tile.dtype)
-    right = np.ones(tile.shape[1]) if column_weights is None else column_weights.astype(np.float64)
+    left, right = _or_ones(row_weights, len(tile), tile.dtype), _or_ones(column_weights, tile.shape[1], float)
     if compiled := _loaded():
         compiled.cell_sums(tile, down, across, left, right, tile.dtype.type(_floor(tile)), out)
         return out
@@ -151,6 +150,30 @@ def cell_sums(
             sums = _run_sums(each if row_weights is None else each * left[:, None], row_runs)
             out[power] = _run_sums(np.multiply(sums.T, right[:, None], order="C"), column_runs).T
     return out
+
+
+def exp_cell_sums(
+    a: Floats,
+    b: Floats,
+    same: bool,
+    down: Ints,
+    across: Ints,
+    powers: int,
+    row_weights: Floats | None,
+    column_weights: Floats | None,
+) -> Floats:
+    """`cell_sums` of 2^(a·bᵀ) in one compiled loop. For the `same` rows, of the pairs above the diagonal."""
+    from meanmap.primitives import compiled
+
+    cells = np.repeat(np.arange(len(across) - 1), across[1:] - across[:-1])
+    left, right = _or_ones(row_weights, len(a), a.dtype), _or_ones(column_weights, len(b), float)
+    out = np.zeros((powers, len(down) - 1, len(across) - 1))
+    compiled.exp_cell_sums(a, b, same, down, cells, left, right, a.dtype.type(_floor(a)), out)
+    return out
+
+
+def _or_ones(weights: Floats | None, count: int, precision: Any) -> Floats:
+    return np.ones(count, precision) if weights is None else weights.astype(precision)
 
 
 def _loaded() -> ModuleType | None:

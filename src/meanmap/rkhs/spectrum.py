@@ -17,7 +17,7 @@ from meanmap.kernels.base import Kernel, OnColumns
 from meanmap.kernels.custom import KernelLike, as_kernel
 from meanmap.kernels.periodic import Circular
 from meanmap.kernels.radial import Radial, known_bandwidth
-from meanmap.presentable import Presentable
+from meanmap.presentable import Presentable, require
 from meanmap.primitives.arrays import Floats
 from meanmap.rkhs.function import Function, net_weights
 
@@ -51,6 +51,15 @@ class MmdSpectrum(Presentable):
     def total(self) -> float:
         """The biased MMD²."""
         return float(self.contributions.sum())
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each entry: its `frequency`, `contribution` and `weight`."""
+        require("pandas", "to_frame() needs pandas. Run: pip install pandas")
+        from pandas import DataFrame
+
+        return DataFrame(
+            {"frequency": self.frequencies, "contribution": self.contributions, "weight": self.weights}
+        )
 
     @property
     def _presenter_module(self) -> str:
