@@ -88,7 +88,7 @@ def test_a_layer_or_an_embedding_can_be_chosen(cells):
 
 def test_labels_leave_a_large_anndata_sparse():
     anndata = pytest.importorskip("anndata")
-    matrix = counts(4000, 2500, 9000).tocsr()
+    matrix = sparse.csr_matrix(counts(4000, 2500, 9000))
     data = anndata.AnnData(matrix, pd.DataFrame({"arm": ["a", "b"] * 2000}).rename(index=str))
     sample = as_sample(data, labels=["arm"])
     assert sample.drop(["arm"]).sparse

@@ -114,7 +114,7 @@ def _period_start(j: int, frequency: str) -> str:
     unit, _, end = frequency.lstrip("0123456789").partition("-")
     months = [name.upper() for name in calendar.month_abbr]
     if end in _WEEKDAYS:
-        shift = f"{(_WEEKDAYS.index(end) - 3) % 7 - 13} days"
+        shift = f"{(_WEEKDAYS.index(end) - 4) % 7 - 12} days"
     else:
         shift = f"{months.index(end) - 12 if end and end in months else 0} months"
     return f"TIMESTAMP '1970-01-01' + INTERVAL '{shift}' + c{j} * INTERVAL '{_PERIODS.get(unit, '1 day')}'"
