@@ -76,7 +76,9 @@ def _stacked(cells: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     except ValueError:
         return cells
     if stack.dtype.kind == "O" and all(cell is None or isinstance(cell, NUMBERS) for cell in stack.flat):
-        stack = stack.astype(np.float64)
+        stack = np.array([np.nan if cell is None else _float(cell) for cell in stack.flat]).reshape(
+            stack.shape
+        )
     return stack if stack.dtype.kind in "biufc" and stack.size else cells
 
 
@@ -108,7 +110,8 @@ def read_column(cells: NDArray[Any], hints: Hints) -> Column:
 
 def _floats(cells: NDArray[Any]) -> Floats:
     if cells.dtype.kind == "M":
-        cells = cells.astype("datetime64[us]") - np.datetime64(0, "s")
+        finer = np.datetime_data(cells.dtype)[0] in ("ns", "ps", "fs", "as")
+        cells = (cells.astype("datetime64[us]") if finer else cells) - np.datetime64(0, "s")
     elif cells.dtype.kind == "m" and np.datetime_data(cells.dtype)[0] in ("Y", "M"):
         cells = cells.astype("timedelta64[s]")
     if cells.dtype.kind == "m":
@@ -159,6 +162,8 @@ def _read_objects(cells: list[Any], hints: Hints) -> Column:
         return Column(np.array([np.nan if cell is None else _seconds(cell) for cell in cells]))
     if all_are(DATES) or {each.__name__ for each in types} == {"Period"}:
         return Column(_floats(np.array([_naive(cell) for cell in cells], dtype="datetime64[us]")), "date")
+    if all_are((*NUMBERS, complex)):
+        raise InputTypeError(f"{hints.where} mixes real and complex numbers. Give it a complex dtype.")
     if all_are(NUMBERS + TEXT):
         return _read_mixed(cells, hints)
     present = np.array([cell is not None for cell in cells])

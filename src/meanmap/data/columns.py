@@ -123,7 +123,7 @@ def from_columns(entries: Iterable[tuple[Name, Column]], label: str, *, named: b
         notes=tuple(
             f"Column {name!r} of {label} mixes the units {listing(column.levels)}, so only its unit is used."
             for name, column in entries
-            if column.unit == SEVERAL_UNITS
+            if column.unit == SEVERAL_UNITS and column.levels is not None
         ),
     )
     return described(sample, dict(enumerate(columns)))

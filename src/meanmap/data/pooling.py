@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meanmap.data.chunks.pooling import pool_chunks
 from meanmap.data.columns import (
@@ -18,7 +19,7 @@ from meanmap.data.columns import (
     sorted_levels,
     with_columns,
 )
-from meanmap.data.sample import SEVERAL_UNITS, Sample, under_pooled_header
+from meanmap.data.sample import SEVERAL_UNITS, Kind, Sample, under_pooled_header
 from meanmap.data.spellings import respelled
 from meanmap.data.text import spelled_values
 from meanmap.errors import InputError, listing
@@ -134,7 +135,7 @@ def _pool_levels(samples: Sequence[Sample], j: int, unit_changed: bool) -> Colum
         np.array([*map(position.__getitem__, levels), np.nan])[level_codes(column.values)]
         for levels, column in zip(owned, columns, strict=True)
     ]
-    kind = "category" if "category" in kinds else "text"
+    kind: Kind = "category" if "category" in kinds else "text"
     return Column(np.concat(recoded), kind, union, SEVERAL_UNITS if by_unit else "")
 
 
@@ -155,7 +156,7 @@ def _with_levels(column: Column) -> Column:
     return coded(*factorized(cells), "text")
 
 
-def _check_alike(samples: Sequence[Sample], levels: Sequence[np.ndarray], j: int) -> None:
+def _check_alike(samples: Sequence[Sample], levels: Sequence[NDArray[np.object_]], j: int) -> None:
     """Numbers in one sample and text in another would differ in every row, whatever they say."""
     textual = {
         isinstance(own[0], str): (sample, own)

@@ -99,7 +99,7 @@ def _values(quantities: Sequence[Quantity | None], counts: Ints, hints: Hints) -
     lead = counts[~np.isnan(point)].sum() - counts[~np.isnan(comma)].sum()
     unsure = np.flatnonzero(~np.isnan(point) & (point != comma))
     if lead == 0 and hints.decimal is None:
-        for each in (quantities[k] for k in unsure):
+        for each in (quantities[k] for k in unsure.tolist()):
             if each and "," in each.digits:
                 raise InputError(
                     f"{hints.where} holds {each.digits!r}, whose comma may mark decimals or thousands. "

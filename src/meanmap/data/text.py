@@ -19,7 +19,7 @@ _TRUTHS = {"false": 0.0, "true": 1.0}
 _POINT_ZERO = re.compile(r"(?<=\d)\.0+$")
 _CODE = re.compile(r"0\d+|\d{16,}")
 _VERSION = re.compile(r"\d+(\.(0|[1-9]\d?))?")
-VERSION_NAME = re.compile(r"(?<![a-z])(version|firmware|release)(?![a-z])", re.IGNORECASE)
+VERSION_NAME = re.compile(r"(?<![a-z])(version|firmware)(?![a-z])", re.IGNORECASE)
 
 
 def read_text(cells: Collection[str | None], hints: Hints) -> Column:

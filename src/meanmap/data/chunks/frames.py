@@ -72,8 +72,6 @@ def _with_steady_shuffles(frame: Any) -> Any:
 
     It must not be optimised, since two of its columns could then be cut into partitions in two ways.
     """
-    from dask.dataframe import dask_expr
-
     rewritten: dict[str, Any] = {}
 
     def steady(node: Any) -> Any:
@@ -89,7 +87,7 @@ def _with_steady_shuffles(frame: Any) -> Any:
 
     lowered = steady(frame.expr).lower_completely()
     shuffles = any("Shuffle" in type(node).__name__ for node in lowered.walk())
-    return dask_expr.new_collection(lowered) if shuffles else None
+    return type(frame)(lowered) if shuffles else None
 
 
 def _holds_text(dtype: Any) -> bool:

@@ -17,7 +17,8 @@ def pool_chunks(
 ) -> Sample:
     """For samples with the same columns. `pool` decides each `recoded` column, on its distinct values."""
     parts = [s.values if s.chunked else Chunks.of(s.host.copy(), s.width) for s in samples]
-    columns, notes = {}, []
+    columns = {}
+    notes: list[str] = []
     for j in recoded:
         digests = [_distinct(sample, j) for sample in samples]
         pooled = pool(digests)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from meanmap.data.dates import looks_like_dates
 from meanmap.data.files.options import check_width
 from meanmap.data.files.rows import Row, body, usual_width, without_comments
-from meanmap.data.numerals import DecimalMark, decimal_mark, is_number, parse_number
+from meanmap.data.numerals import DecimalMark, decimal_mark, is_number, parse_number, split_quantity
 from meanmap.data.sample import Name
 from meanmap.data.spellings import is_blank
 from meanmap.errors import InputError, listing
@@ -44,7 +44,13 @@ def find_layout(
     if not (sure := without_comments(every)):
         raise InputError(f"{label} has only comments." if every else f"{label} is empty.")
     check_width(width := usual_width(sure), label)
-    rows = [row for row in every if not row.is_comment(width) or row.line == header_line]
+    # Every line is as wide as one column, so there all that begin with # above the first other are comments.
+    least_line = sure[0].line if width == 1 else 0
+    rows = [
+        row
+        for row in every
+        if row.line == header_line or (row.line >= least_line and not row.is_comment(width))
+    ]
     filled = [len(row.filled) for row in body(rows) if len(row.cells) == width] or [1]
     usual = sorted(filled)[len(filled) // 2]
     # Titles that a spreadsheet padded to the table's width have few filled cells.
@@ -116,6 +122,9 @@ def _comment_with_names(above: Sequence[Row], width: int) -> Row | None:
 
 
 def _is_value(cell: str) -> bool:
+    quantity = split_quantity(cell)
+    if quantity and quantity.after and not quantity.before and "." in quantity.digits:
+        return True
     return is_number(cell) or looks_like_dates([cell])
 
 
@@ -228,7 +237,8 @@ def _counts_columns(cells: list[str], table: list[list[str]], numeric: list[int]
 def _is_units(cells: list[str], numeric: list[int], below: list[list[str]]) -> bool:
     """Units stand above several columns of numbers, or brackets or a # set their row apart."""
     words = {j: cell for j, cell in enumerate(cells) if cell.strip("-=:")}
-    if cells[0].startswith("#") or all(cell[0] + cell[-1] in ("()", "[]") for cell in words.values()):
+    marked = cells[0].startswith("#") and not (below and below[0][0].startswith("#"))
+    if marked or all(cell[0] + cell[-1] in ("()", "[]") for cell in words.values()):
         return not _values(cells, numeric)[0] and not any(map(_ERROR.fullmatch, cells))
     values, units = _values(cells, numeric)
     # A level that recurs below shows a row of data, in which words stand for missing numbers.

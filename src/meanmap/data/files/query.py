@@ -55,7 +55,7 @@ class Query:
 
     def fetch(self, sql: str | None = None) -> list[NDArray[Any]]:
         answer = self.source.connection.execute(sql or self.sql, self.source.parameters)
-        return list(answer.fetchnumpy().values())  # type: ignore[arg-type]
+        return list(answer.fetchnumpy().values())
 
     def sample(self, fetched: Iterable[NDArray[Any]]) -> Sample:
         columns = (

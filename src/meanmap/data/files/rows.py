@@ -91,7 +91,8 @@ def body(rows: Sequence[Item]) -> Sequence[Item]:
 def usual_width(rows: Sequence[Row]) -> int:
     """That of the last rows if they agree, since titles may outnumber a short table. Else that of most."""
     last = [row.cells for row in rows[-_LEAST_RUN:]]
-    if len(last) == _LEAST_RUN and len(set(map(len, last))) == 1 and len(last[0]) > 1:
+    agree = len(last) == _LEAST_RUN and len(set(map(len, last))) == 1
+    if agree and len(last[0]) > 1 and any(map(is_number, last[0] + last[-1])):
         return len(last[0])
     counts = Counter(len(row.cells) for row in body(rows))
     return max(counts, key=lambda width: (counts[width], width), default=0)
@@ -126,7 +127,8 @@ def find_separator(lines: Sequence[str], *, decimal_comma: bool) -> str:
             continue  # They cut only the prose above the table.
         seen = [cell for cells in even[-8:] for cell in cells[:50]]
         numeric = sum(map(is_number, seen)) / len(seen)
-        if separator == "\t" and all(any(map(_holds_numbers, cells)) for cells in even[-8:]):
+        named = len(rows[0].cells) == width and not any(map(is_number, " ".join(rows[0].cells).split()))
+        if separator == "\t" and not named and all(any(map(_holds_numbers, cells)) for cells in even[-8:]):
             continue  # Tabs are only some of the blanks here.
         if separator != BLANKS:
             scores[separator] = (max(0.6, evenness), numeric, width)
@@ -143,7 +145,13 @@ def _holds_numbers(cell: str) -> bool:
 def _one_name(rows: Sequence[Row]) -> bool:
     """Whether a single word stands right above the numbers, so that they form one column."""
     first, second = rows[0].cells, rows[min(1, len(rows) - 1)].cells
-    return len(first) == 1 and not is_number(first[0]) and len(second) <= 2 and any(map(is_number, second))
+    numbers = list(map(is_number, second))
+    return (
+        len(first) == 1
+        and not is_number(first[0])
+        and any(numbers)
+        and (len(second) <= 2 or not all(numbers))
+    )
 
 
 def _split_decimals(rows: Sequence[Row], decimal_comma: bool) -> bool:

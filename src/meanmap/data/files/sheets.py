@@ -1,6 +1,7 @@
 """The cells of a workbook's sheet, spelled as a text file would hold them."""
 
 from pathlib import Path
+from typing import Any
 
 from meanmap.data.files.rows import Row
 from meanmap.data.numerals import DecimalMark, decimal_mark
@@ -31,9 +32,9 @@ def sheet_rows(
     tables = [name for name, each in sheets.items() if each.height > 2] or list(sheets)[:1]
     if len(tables) > 1:
         raise InputError(f"{label} has the sheets {listing(tables, 20)}. Choose one with --sheet.")
-    grid = sheets[tables[0]].to_python(skip_empty_area=False, preserve_errors=True)
-    seen = [cell for cells in grid[-_SEEN_ROWS:] for cell in cells]
-    decimal = decimal or decimal_mark(cell for cell in seen if isinstance(cell, str))
+    grid: list[list[Any]] = sheets[tables[0]].to_python(skip_empty_area=False, preserve_errors=True)
+    texts = (cell for cells in grid[-_SEEN_ROWS:] for cell in cells if isinstance(cell, str))
+    decimal = decimal or decimal_mark(texts)
     rows = [Row(line, [_spelled(cell, decimal) for cell in cells]) for line, cells in enumerate(grid, 1)]
     return [row._replace(comment=row.cells[0].startswith("# ")) for row in rows], decimal
 

@@ -134,6 +134,10 @@ def open_json(
         raise
     # Text stays text, since DuckDB would guess the order of day and month.
     types = [_GUESSED_TYPE.sub("VARCHAR", each) for each in guess.types]
+    # It renames the second of two keys that differ only in letter case, and could not find that by its name.
+    keys = {re.sub(r"_\d+$", "", str(name)) for name in guess.names}
+    if len({key.lower() for key in keys}) < len(keys):
+        return _counted(guess)
     parameters = literal(copy) | {"columns": dict(zip(guess.names, types, strict=True))}
     return _counted(_described(connection, reader.format("columns = $columns"), parameters, label))
 
