@@ -1,13 +1,13 @@
 import io
 import json
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
 
 from meanmap.data.convert import as_sample
 from meanmap.errors import InputError
-from meanmap.views.encoder import VIEWS, Encoder
+from meanmap.views.encoder import RECORDS, VIEWS, Encoder
 from meanmap.views.space import Batch
 
 
@@ -105,7 +105,7 @@ def test_sums_are_those_of_the_features(n):
     rng, rows = np.random.default_rng(5), as_sample(table(5, n))
     labels, weights = rng.integers(7, size=n), rng.random(n)
     fitted = Encoder.fit(rows, tuple(VIEWS), unseen=False)
-    sums, same = fitted.sums(rows, labels, 7, weights), fitted.transform(rows)
+    same, sums = fitted.transform(rows), fitted.sums(rows, labels, 7, weights)
     for name, features in fitted.transform(rows.snapshot()).items():
         np.testing.assert_allclose(same[name], features, atol=1e-4, err_msg=name)
         expected = (labels == np.arange(7)[:, None]) * weights @ features
@@ -150,3 +150,39 @@ def test_degenerate_data_gives_finite_features(data, unseen):
     rows = as_sample(data)
     features = Encoder.fit(rows, tuple(VIEWS), unseen=unseen).transform(rows.snapshot())
     assert all(np.isfinite(each).all() for each in features.values())
+
+
+STORED_FIELDS = {
+    "Encoder": "space fitted",
+    "Space": "schema kernel landmarks spacing single",
+    "Schema": "names named kinds levels titles",
+    "Automatic": "bandwidth scaling",
+    "Scaling": "names named centre spread",
+    "Spacing": "third twelfth among",
+    "Axes": "space mean whitening variances rows",
+    "Leverage": "axes ridges keys",
+    "Bumps": "space count rung",
+    "ColumnFeatures": "numeric ranks kept others column aspect",
+    "RankScores": "edges table",
+    "Levels": "position bucket table",
+    "Codes": "position bucket table numbers",
+    "Angle": "position gappy",
+    "ColumnView": "features",
+    "VectorView": "features chosen starts",
+    "FarView": "column side fence count rows",
+    "OverallView": "features centres spreads offset_spread",
+    "PairView": "features scores left right correlation",
+    "LinearView": "axes",
+    "LeverageView": "leverage contrasts ranks",
+    "DensityView": "space ranks",
+    "SmoothView": "bumps mean whitening",
+    "ClusterView": "space walks",
+    "KernelView": "space rungs mean mixing",
+}
+
+
+def test_the_stored_form_is_that_of_format_1():
+    """Monitors on disk hold these records. To change one, raise the format and keep reading this one."""
+    settings = Encoder.fit(as_sample(table(0, 40)), ["columns"]).to_arrays()[0]
+    assert settings["format"] == 1
+    assert {kind.__name__: " ".join(f.name for f in fields(kind)) for kind in RECORDS} == STORED_FIELDS

@@ -83,9 +83,13 @@ def recurring_whole_numbers(values: Floats) -> NDArray[np.bool_]:
     >>> recurring_whole_numbers(np.stack([np.arange(30.0) % 3, np.arange(30.0)], axis=1)).tolist()
     [True, False]
     """
-    found = ~(abs(values[:1] - np.rint(values[:1])) > 0).any(axis=0)
-    found[found] = ~(abs(values[:, found] - np.rint(values[:, found])) > 0).any(axis=0)
+    found = _all_whole(values[:1])  # which rules out most columns at once
+    found[found] = _all_whole(values[:, found])
     columns = np.sort(values[:, found], axis=0)
     distinct = 1 + (columns[1:] > columns[:-1]).sum(axis=0)
     found[found] = (distinct > 2) & ((~np.isnan(columns)).sum(axis=0) >= _RECURRENCES * distinct)
     return found
+
+
+def _all_whole(values: Floats) -> NDArray[np.bool_]:
+    return np.asarray(~(abs(values - np.rint(values)) > 0).any(axis=0))

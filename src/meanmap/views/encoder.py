@@ -49,8 +49,6 @@ _VIEWS: tuple[type[FeatureView], ...] = (
 VIEWS = {view.name: view for view in _VIEWS}
 DEFAULT_VIEWS = tuple(name for name in VIEWS if name != "kernel")
 _LANDMARKS = ((4096, 256), (100_000, 512), (400_000, 256), (np.inf, 128))
-_PARTS = (Space, Schema, Automatic, Scaling, Spacing, Axes, Leverage, Bumps)
-_COLUMN_PARTS = (ColumnFeatures, RankScores, Levels, Codes, Angle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +110,7 @@ class Encoder:
     def row_work(self) -> float:
         """About what the features of one row cost."""
         landmarks, width = self.space.landmarks.shape
-        return landmarks * (9 + width / 30) + 5 * sum(view.width for view in self.fitted)
+        return float(landmarks * (9 + width / 30) + 5 * sum(view.width for view in self.fitted))
 
     def transform(self, sample: Sample) -> dict[str, Floats]:
         """For each view, (rows, features) in float32. Columns are matched by name."""
@@ -138,6 +136,7 @@ class Encoder:
             return {}
         sources = list(dict.fromkeys(view.source for view in self.fitted))
         if (rows := self._already_measured(sample)) is not None:
+            del vars(self)["_measured"]  # a result keeps its encoder, and need not keep megabytes with it
             adder = np.zeros((bins, len(sample)), np.float32)
             order = sample.content_order
             adder[labels[order], np.arange(len(order))] = 1 if weights is None else weights[order]
@@ -166,8 +165,16 @@ class Encoder:
 
     @classmethod
     def from_arrays(cls, settings: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Encoder:
-        encoder: Encoder = rebuild(settings, arrays, [cls, *_VIEWS, *_PARTS, *_COLUMN_PARTS])
+        encoder: Encoder = rebuild(settings, arrays, RECORDS)
         return encoder
+
+
+RECORDS = (
+    *(Encoder, Space, Schema, Automatic, Scaling, Spacing, Axes, Leverage, Bumps),
+    *(ColumnFeatures, RankScores, Levels, Codes, Angle),
+    *_VIEWS,
+)
+"""All that a stored encoder may hold."""
 
 
 def _landmarks_for(rows: int) -> int:

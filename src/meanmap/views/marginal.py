@@ -145,7 +145,7 @@ class VectorView(_OfColumns):
         return self.features.column[self.chosen[self.starts]]
 
     def member_columns(self, member: int) -> list[int]:
-        return np.split(self.columns[:, 0], self.starts[1:])[member].tolist()
+        return list(map(int, np.split(self.columns[:, 0], self.starts[1:])[member]))
 
     def aspect(self, member: int) -> str:
         return ASPECTS[self.features.aspect[self.chosen[self.starts[member]]]]

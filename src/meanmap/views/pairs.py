@@ -81,7 +81,7 @@ class PairView(FeatureView):
 
     @property
     def columns(self) -> Ints:
-        return self.features.column[self.scores[np.stack([self.left, self.right], axis=1)]]
+        return self.features.column[self.scores].take(np.stack([self.left, self.right], axis=1))
 
     def member_columns(self, member: int) -> list[int]:
         return sorted(set(self.columns[member - 1].tolist())) if member else []

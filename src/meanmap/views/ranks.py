@@ -132,7 +132,7 @@ def orthonormal_scores(shares: Floats, features: int) -> Floats:
         own *= _inverse_root((own**2 * shares).sum(axis=1, keepdims=True))
         later -= own[:, :, None] * ((own * shares)[:, None] @ later)
     if features <= MISSING:
-        return basis[:, :, 1:].astype(np.float32)
+        return np.asarray(basis[:, :, 1:], np.float32)
     gap = shares[:, -1:]
     missing = (1 - present - gap) * _inverse_root(gap * (1 - gap))
     return np.concat([basis[:, :, 1:], missing[:, :, None]], axis=2, dtype=np.float32)

@@ -61,6 +61,7 @@ class Schema:
         present = ~np.isnan(cells)
         distinct, which = np.unique_inverse(cells[present])
         given = sample.levels[j][distinct.astype(np.intp)] if j in sample.levels else distinct
+        meanings: list[float]
         if (levels := self.levels[j]) is not None:
             codes = self._codes[j]
             meanings = [codes.get(level, codes.get(_number(level), len(levels))) for level in given.tolist()]
@@ -70,7 +71,7 @@ class Schema:
                 " the reference. Give it one type in both."
             )
         else:
-            meanings = list(map(_number, given))
+            meanings = list(map(float, given))
         recoded = np.full(len(cells), np.nan)
         recoded[present] = np.array(meanings, float)[which]
         return recoded

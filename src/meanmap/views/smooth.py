@@ -37,7 +37,7 @@ class Bumps:
         if self.rung > 1:
             # Alone, a narrow kernel would put ripples in the densest region before any trend.
             near += decay(apart.copy(), 0.5)
-        return near
+        return np.asarray(near)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from meanmap.data.ties import merge_ties
 from meanmap.engine.pages import over_pages
 from meanmap.kernels.automatic import Automatic, gap_coordinates, level_and_angle_coordinates
 from meanmap.kernels.geometry import RadialPoints
+from meanmap.kernels.radial import known_bandwidth
 from meanmap.primitives.arrays import Floats, to_numpy
 from meanmap.primitives.caching import unlocked_property
 from meanmap.primitives.copies import heavily_tied
@@ -49,8 +50,7 @@ class Batch:
 
 def at_rung(kernel: Automatic, rung: float) -> Automatic:
     """Each rung of the ladder squares the kernel, which divides its bandwidth by √2."""
-    assert kernel.bandwidth is not None
-    return replace(kernel, bandwidth=float(kernel.bandwidth * 2 ** (-rung / 2)))
+    return replace(kernel, bandwidth=float(known_bandwidth(kernel.bandwidth) * 2 ** (-rung / 2)))
 
 
 def scale_in_words(rung: int) -> str:
@@ -106,7 +106,7 @@ class Space:
         # The errors of copied rows add up instead of averaging out.
         single = space._reach(coordinates) < _FLOAT32_REACH and not heavily_tied(coordinates)
         space = replace(space, single=single)
-        vars(space)["_landmark_coordinates"] = coordinates
+        vars(space)["_landmark_coordinates"] = coordinates  # to spare scaling them again
         return space
 
     @unlocked_property
@@ -160,7 +160,7 @@ class Space:
         reach = np.partition(apart, last, axis=1)[:, last, None] * 1.001 + self.equal
         inside = (apart <= reach).astype(np.float32)
         inside /= (inside @ np.ones(apart.shape[1], np.float32))[:, None]
-        return inside
+        return np.asarray(inside)
 
     def _coordinates(self, batch: Batch) -> Floats:
         sample = batch.sample
@@ -172,7 +172,7 @@ class Space:
         else:
             parts.append(np.zeros((len(sample), 1)))
         coordinates = np.concat(parts, axis=1)
-        coordinates /= self.kernel.bandwidth
+        coordinates /= known_bandwidth(self.kernel.bandwidth)
         return coordinates
 
     def _points(self, coordinates: Floats, sample: Sample) -> RadialPoints:

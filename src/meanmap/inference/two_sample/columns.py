@@ -19,7 +19,7 @@ from meanmap.views.encoder import Encoder
 from meanmap.views.far import FarView
 from meanmap.views.marginal import ColumnView, VectorView
 
-MOST_COLUMN_DRAWS = 19_999
+_MOST_DRAWS = 19_999
 _VIEWS = (ColumnView, VectorView, FarView)
 _FAR_SHARE = 0.25
 """What a column's far values are worth together, beside 1 for its centre, spread and shape."""
@@ -59,15 +59,14 @@ def column_changes(
     bins: Partition,
     options: Options,
     periods: Mapping[Name, float],
-    structure: Structure | None = None,
-    encoded: tuple[Encoder, Mapping[str, Floats]] | None = None,
+    structure: Structure,
+    encoded: tuple[Encoder, Mapping[str, Floats]] | None,
 ) -> dict[Name, ColumnChange]:
     """Strongest first. A column of vectors is one entry.
 
     Columns with `periods` are angles, which are described in their own units. `encoded` is the test's own
     encoder and its sums over `bins`, if it has them.
     """
-    structure = structure or Structure(weights=bins.weights)
     degree = np.array([periods.get(name, 360) for name in pooled.names]) / 360
     if periods:
         angles: dict[int, Kind] = dict.fromkeys(map(pooled.position, periods), "angle")
@@ -87,7 +86,8 @@ def column_changes(
     changes, order = {}, np.lexsort([-effects[0], pvalues])
     for j in order[entry[order] == order].tolist():
         view, member = clearest.get(j, (None, 0))
-        kind, aspect = pooled.kind(j), view.aspect(member) if view else "centre"
+        kind: str = pooled.kind(j)
+        aspect = view.aspect(member) if view else "centre"
         details: dict[str, Any] = {
             "centre": tuple(centre[j]),
             "mean": tuple(mean[j]),
@@ -123,7 +123,7 @@ def _evidence(
     views = [view for view in encoder.fitted if isinstance(view, _VIEWS)]
     if not views:
         return np.ones(len(entry)), {}
-    options = replace(options, n_resamples=min(options.n_resamples, MOST_COLUMN_DRAWS))
+    options = replace(options, n_resamples=min(options.n_resamples, _MOST_DRAWS))
     searched = [sample_view(view, sums[view.name], bins, lambda _: ("", None)) for view in views]
     panel = Panel(searched, bins.arrange, bins.group, options)
     subjects = entry[np.concat([view.subjects for view in views])]
