@@ -11,8 +11,8 @@ from scipy.signal import lfilter
 
 import meanmap as mm
 
-CHANGES = (0, 0.1, 0.2, 0.3, 0.5)
-SIZES = (30, 300, 1000, 10_000)
+CHANGES = (0, 0.2, 0.3)
+SIZES = (30, 300, 2000, 10_000)
 
 
 def shift(rng, n, change):
@@ -30,14 +30,28 @@ def correlation(rng, n, change):
     return rows
 
 
+def spread(rng, n, change):
+    """Stretching a normal column by s moves its values by (s − 1)·√(2/π) on average."""
+    return rng.normal(size=n) * (1 + change * np.sqrt(np.pi / 2))
+
+
 def missing(rng, n, change):
-    """From none to the share p with p/√(p(1 − p)/2) = change."""
-    return np.where(rng.random(n) < change**2 / (2 + change**2), np.nan, rng.normal(size=n))
+    """From none to the share p with p/(0.3·√p) = change."""
+    return np.where(rng.random(n) < (0.3 * change) ** 2, np.nan, rng.normal(size=n))
+
+
+def sentinel(rng, n, change):
+    return np.nan_to_num(missing(rng, n, change), nan=-999)
+
+
+def flag(rng, n, change):
+    """From 2%, whose spread is 0.6·√v + 0.8·v for v = 0.02·0.98."""
+    return rng.random(n) < 0.02 + change * 0.09968
 
 
 def shares(rng, n, change):
-    """Ten categories, of which five gain what five lose: g/√(1/4 − g²/2) = change."""
-    gain = change / np.sqrt(4 + 2 * change**2)
+    """Ten categories, of which five gain what five lose: g/√(1/4) = change."""
+    gain = change / 2
     return rng.choice(list("abcdefghij"), n, p=np.repeat([0.5 + gain, 0.5 - gain], 5) / 5)
 
 
@@ -70,12 +84,14 @@ def main(runs, names):
     print("| Change in | Rows a side | " + " | ".join(map(str, CHANGES)) + " |")
     print("|---" * (2 + len(CHANGES)) + "|")
     rng = np.random.default_rng(0)
-    problems = (shift, skewed, correlation, missing, shares, series, copies, awkward)
+    problems = (shift, skewed, spread, correlation, missing, sentinel, flag, shares, series, copies, awkward)
     for draw in (each for each in problems if not names or each.__name__ in names):
         for n in SIZES if draw is shift else SIZES[:3] if draw is awkward else SIZES[2:]:
             cells = []
             for change in CHANGES:
-                seen = Counter(mm.gate(draw(rng, n, 0), draw(rng, n, change)).verdict for _ in range(runs))
+                seen = Counter(
+                    mm.gate(draw(rng, n, 0), draw(rng, n, change), workers=1).verdict for _ in range(runs)
+                )
                 cells.append(
                     " / ".join(f"{100 * seen[v] / runs:.0f}" for v in ("pass", "fail", "cannot tell"))
                 )

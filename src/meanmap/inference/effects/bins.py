@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 BINS = 32
 SUBSAMPLE_ROWS = 4096
 _PAGE_ROWS = 8192
+_THREADED_CELLS = 2**19
+"""With fewer, threads mostly wait for each other between the short steps of a page."""
 INTERLEAVED = "interleaved"
 """Two series that swing together, as random rows of one period do, so that their difference has no memory."""
 
@@ -121,7 +123,7 @@ class BinnedRows:
             else:
                 # Each page fills whole tables of sums, which the engine's short pages would not repay.
                 whole = _page(owner, [self.rows.take(span)], self.bins[span], self._weights_of(span))
-                work = size * row_work if size > 2 * _PAGE_ROWS else 0.0
+                work = size * row_work if size * self.rows.width > _THREADED_CELLS else 0.0
                 results = over_pages(partial(_on_part, function, whole), size, _PAGE_ROWS, work)
             for result in results:
                 yield owner, result
