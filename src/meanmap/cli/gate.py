@@ -65,7 +65,7 @@ def gate(
 
     inputs = read_inputs([reference, new], request)
     read = {name for sample in inputs.samples for name in whole_names(sample)}
-    unread = set(getattr(inputs, "header", ())) - read
+    unread = set(inputs.header) - read
     tolerances = {
         None if name == _REST else matching_name(name, read) or name: value
         for name, value in limits.items()

@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from meanmap.data.dates import looks_like_dates
 from meanmap.data.sample import Name, Sample
-from meanmap.data.spellings import looks_like_dates
 from meanmap.primitives.arrays import Floats, Ints
 
 COUNTER, IDENTIFIER, DATE, FREE_TEXT = "a row counter", "an identifier", "a date", "free text"

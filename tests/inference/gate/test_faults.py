@@ -125,6 +125,7 @@ def test_versions_are_not_numbers(rng):
 
 def test_swapped_columns_of_text_are_a_mismatch(rng):
     assert "'x' holds values such as 'u" in gate("x", identifiers(rng), addresses(rng), rng).mismatches[0]
+    assert gate("order_id", np.arange(N), normal(rng), rng).mismatches
 
 
 @pytest.mark.parametrize("start", [1e3, 1e6, 1.7e9])

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Name, Sample
@@ -21,7 +22,7 @@ from meanmap.inference.effects.checks import RISK, Check
 from meanmap.inference.effects.numbers import Numbers, NumberSums, number_checks, number_sums
 from meanmap.inference.effects.recurring import FewValues, ManyCodes
 from meanmap.inference.effects.scale import Scale
-from meanmap.inference.effects.shares import measure_shares, share_change
+from meanmap.inference.effects.shares import RARE_SPREAD, measure_shares
 from meanmap.primitives.arrays import Floats, Ints
 
 Coder = Levels | FewValues | ManyCodes
@@ -29,8 +30,9 @@ Coder = Levels | FewValues | ManyCodes
 _TABLE_CELLS = 2**21
 _FULL_PRESENCE = 2 / 3
 """A column with values in fewer of the rows counts for the rows that it concerns."""
-_FEW_VALUES = 30
-"""Fewer have no spread to speak of."""
+_FEW_VALUES, _MOST_OF_FEW = 30, 2.0
+"""Fewer values have no range or spread to speak of, so their change counts as so many spreads at most."""
+_NEARLY_ALL = 0.99
 _BEYOND_MEMORY = 5
 """No wandering series strays so many times its range from it."""
 
@@ -100,18 +102,31 @@ class Columns:
         binned = replace(self.binned, bins=self.binned.bins.astype(np.intp) * count // self.binned.count)
         return Columns(binned, Numbers.of(self.numbers.scale, sums), self.coders, tables)
 
-    def checks(self, fail_risk: float) -> list[Check]:
-        """The chance that any lower bound misses is `fail_risk`."""
-        rows, gappy = self.binned.rows, np.count_nonzero(self.binned.rows.gaps)
-        risk = fail_risk / (2 * rows.width + len(self.coders) + gappy)
+    def checks(self, fail_risk: float, count: int | None = None) -> list[Check]:
+        """The chance that a lower bound misses is `fail_risk` among `count` checks, by default all."""
+        rows = self.binned.rows
+        risk = fail_risk / (count or 2 * rows.width + len(self.coders) + np.count_nonzero(rows.gaps))
         far, unseen = self._far_checks(risk)
-        checks = [*self._missing_checks(risk), *far]
+        checks = [*map(_eased, self._missing_checks(risk)), *far]
         for k, check in number_checks(self.numbers, self.binned, risk).items():
+            if self._flags[k]:
+                continue
             (check,) = self._by_presence([check], self.numbers.present[:, k].sum(axis=1))
             checks.append(check if check.high >= unseen else replace(check, high=unseen))
         for j in self.coders:
             checks += self._coded_checks(j, risk, unseen)
         return checks
+
+    @cached_property
+    def _flags(self) -> NDArray[np.bool_]:
+        """Which numeric columns hold 0 and 1 alone, so that one share says all."""
+        scale, (low, high) = self.numbers.scale, self.binned.rows.extremes
+        coded = [
+            j
+            for j, own in scale.recurring.items()
+            if isinstance(own, FewValues) and own.levels == [0, 1, None] and own.are_codes
+        ]
+        return np.isin(scale.positions, [j for j in coded if (low[j], high[j]) == (0, 1)])
 
     def _missing_checks(self, risk: float) -> Iterator[Check]:
         binned, names = self.binned, self.binned.rows.names
@@ -129,10 +144,8 @@ class Columns:
     def _far_checks(self, risk: float) -> tuple[list[Check], float]:
         """The checks of values outside the fences, and the size of a fault that no row at all may show."""
         binned, scale, far = self.binned, self.numbers.scale, self.numbers.sums.far
-        valued = self.numbers.present[0].sum(axis=1) > 0
-        # The rare value of a flag has its share compared, and is not called far.
-        flags = [j for j, own in scale.recurring.items() if isinstance(own, FewValues) and own.is_flag]
-        seen = np.flatnonzero(far.any(axis=(0, 2)) & valued & ~np.isin(scale.positions, flags))
+        valued = self.numbers.present[0].sum(axis=1) >= np.minimum(_FEW_VALUES, binned.totals[0].sum() / 2)
+        seen = np.flatnonzero(far.any(axis=(0, 2)) & valued & ~self._flags)
         ends, fences = binned.extremes[1][:, scale.positions[seen]], scale.fences[:, seen]
         beyond = (ends - fences) * [[-1], [1]]
         remote = beyond.max(axis=0) / _BEYOND_MEMORY > fences[1] - fences[0]
@@ -145,7 +158,10 @@ class Columns:
         for k, j in enumerate(scale.positions[seen]):
             side = int(beyond[1, k] > beyond[0, k])
             example = float(ends[side, k]) if beyond[side, k] > 0 else None
-            checks.append(found.check(k, binned.rows.names[j], "far values", example))
+            coder = scale.recurring.get(j)
+            # The rare ends of a few codes are already bounded as shares.
+            if found.low[k] > 0 or not (isinstance(coder, FewValues) and coder.are_codes):
+                checks.append(found.check(k, binned.rows.names[j], "far values", example))
         return checks, float(found.high[-1])
 
     def _coded_checks(self, j: int, risk: float, unseen: float) -> list[Check]:
@@ -180,17 +196,19 @@ class Columns:
         if share >= _FULL_PRESENCE:
             return list(checks)
         weight = (share / _FULL_PRESENCE) ** 0.5
-        # Whatever happened to a few values, it is no worse than if all their rows had gone wrong.
-        most = float(share_change(0.0, share)) if present.min() < _FEW_VALUES else np.inf
-        return [
-            replace(
-                check,
-                change=min(weight * check.change, most),
-                low=min(weight * check.low, most),
-                high=min(weight * check.high, most),
-            )
-            for check in checks
-        ]
+        most = _MOST_OF_FEW if present.min() < _FEW_VALUES else np.inf
+        return [_scaled(check, weight, most) for check in checks]
+
+
+def _scaled(check: Check, weight: float, most: float = np.inf) -> Check:
+    change, low, high = (weight * min(size, most) for size in (check.change, check.low, check.high))
+    return replace(check, change=change, low=low, high=high)
+
+
+def _eased(missing: Check) -> Check:
+    """A column that is nearly always missing is no rare flag, so it keeps its standard deviation."""
+    assert missing.values is not None
+    return _scaled(missing, RARE_SPREAD) if missing.values[0] > _NEARLY_ALL else missing
 
 
 def _page_sums(

@@ -64,10 +64,6 @@ class FewValues:
     """Whether the column is also a category. If not, these are the commonest values of the two samples."""
 
     @property
-    def is_flag(self) -> bool:
-        return self.are_codes and self.values.tolist() == [0, 1]
-
-    @property
     def levels(self) -> list[Any]:
         return [*(int(value) if self.are_codes else value for value in self.values.tolist()), None]
 

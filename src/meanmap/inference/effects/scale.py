@@ -23,6 +23,8 @@ _TAIL = 8.0
 """A value farther than this many robust spreads from its sample's median counts as this far."""
 _CONSTANT_SPREAD = 1e-4
 """A column that is constant in the reference has this share of its value as its spread."""
+_ZERO_SPREAD = 1e-12
+"""One that is 0 has this, since a sum that should be 0 misses it by its rounding."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Scale:
         for k, tallies in tied.items():
             noise[k] = max(noise[k], rounding_width(tallies))
         constant = highest - lowest <= noise
-        least = np.maximum(constant * _CONSTANT_SPREAD * abs(origin), noise)
+        least = np.maximum(constant * np.where(origin, _CONSTANT_SPREAD * abs(origin), _ZERO_SPREAD), noise)
         deviation, typical = _spreads(ordered[0], origin, lower, higher, least)
         # The first of these that is more than rounding error.
         candidates = np.stack(
@@ -88,10 +90,14 @@ class Scale:
 
         # A long tail goes on beyond the rows that were seen, and the farther the longer it is.
         near = np.maximum(np.fmax(deviation, unit / 100), least)
-        margins = np.maximum(2 * np.stack([lower - lowest, highest - higher]), near)
+        margins = np.maximum(0.75 * near + 3 * np.stack([lower - lowest, highest - higher]), least)
         fences = np.stack([lowest - margins[0], highest + margins[1]])
         widths = np.maximum(np.minimum(near / 1000, 0.25), least)
-        recurring = {int(positions[k]): recurring_values(tallies, widths[k]) for k, tallies in tied.items()}
+        recurring = {
+            j: recurring_values(tallies, widths[k])
+            for k, tallies in tied.items()
+            if rows.kind(j := int(positions[k])) != "date"
+        }
         return cls(
             positions, cuts, medians, reach, start, step, fences, least, high - low <= least, recurring
         )

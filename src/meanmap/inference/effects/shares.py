@@ -10,6 +10,10 @@ from meanmap.inference.effects.bins import INTERLEAVED, means_and_errors
 from meanmap.inference.effects.checks import RISK, Check, critical_value
 from meanmap.primitives.arrays import Floats
 
+RARE_SPREAD = 0.6
+"""The spread of a rare share, over its standard deviation."""
+_TRIPLING = 10
+"""A spread is at most so many times the share, so that even a very rare one may only triple."""
 LEAST_SPREAD = 0.3
 """A share that moves by d has a spread of at least this times √d. So 0% → 0.36% measures 0.2."""
 _LEAST_STRETCHES = 50
@@ -21,14 +25,15 @@ _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])[:, None, :]
 def share_change(before: Any, after: Any) -> Any:
     """A change of share in spreads of the first, with its sign.
 
-    At a half, that spread is the standard deviation. For rare shares it falls to 0.6 of that, since the
-    standard deviation would call a tenfold rise from 0.1% small.
+    At a half, that spread is the standard deviation. For rare shares it is less, since the standard deviation
+    would call a tenfold rise from 0.1% small.
 
     >>> [round(float(share_change(*pair)), 2) for pair in ((0.5, 0.6), (0.001, 0.01), (0.01, 0.0))]
     [0.2, 0.32, -0.15]
     """
     gap, variance = np.subtract(after, before), before * (1 - before)
-    spread = np.maximum(0.6 * np.sqrt(variance) + 0.8 * variance, LEAST_SPREAD * np.sqrt(abs(gap)))
+    usual = RARE_SPREAD * np.sqrt(variance) + 2 * (1 - RARE_SPREAD) * variance
+    spread = np.maximum(np.minimum(usual, _TRIPLING * variance), LEAST_SPREAD * np.sqrt(abs(gap)))
     return gap / np.maximum(spread, 1e-300)
 
 

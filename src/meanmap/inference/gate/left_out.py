@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,9 @@ _UNIQUE = 0.01
 """A column counts as unique if at most this share of its values repeat an earlier one."""
 _LARGER_CLUSTER = 10
 """A day or a customer may have so many times the rows of the reference's largest."""
-_WORDS_SEEN = 64
+_VALUES_SEEN = 64
+_ONE_WORD, _SENTENCE = 1.2, 3.0
+"""Mean numbers of words."""
 
 
 def left_out_roles(reference: Sample, new: Sample) -> dict[Name, str]:
@@ -42,27 +45,32 @@ def _shares_values(reference: Sample, new: Sample, name: Name) -> bool:
 
 
 def changed_roles(reference: Sample, new: Sample, roles: Mapping[Name, str]) -> Iterator[str]:
-    """A sentence on each column of text whose values are now of another kind, as when two were swapped."""
+    """A sentence on each column whose values are now of another kind, as when two were swapped."""
     for name, role in roles.items():
-        before, after = (_some_texts(sample, name) for sample in (reference, new))
-        if not before or not after:
-            continue
-        words = sorted(np.mean([len(text.split()) for text in texts]) for texts in (before, after))
-        # Sentences may grow or shrink. An identifier does not become one, nor the reverse.
-        other_length = words[0] < 1.2 and words[1] >= 3
-        if other_length or (role == DATE and looks_like_dates(before) != looks_like_dates(after)):
+        before, after = (_some_values(sample, name) for sample in (reference, new))
+        if before and after and type(before[0]) is type(after[0]) and _other_kind(role, before, after):
             yield (
                 f"Column {name!r} holds values such as {before[0]!r:.60} in {reference.label}, but such as"
                 f" {after[0]!r:.60} in {new.label}."
             )
 
 
-def _some_texts(sample: Sample, name: Name) -> list[str]:
+def _some_values(sample: Sample, name: Name) -> list[Any]:
     j = sample.position(name)
-    if sample.kind(j) != "text":
+    if sample.kind(j) not in ("text", "number"):
         return []
-    codes = sample.take(evenly(len(sample), _WORDS_SEEN)).host[:, j]
-    return [str(level) for level in sample.levels[j][codes[~np.isnan(codes)].astype(np.intp)]]
+    cells = sample.take(evenly(len(sample), _VALUES_SEEN)).on_host().column(j).tolist()
+    return [cell for cell in cells if isinstance(cell, str) or (cell is not None and not np.isnan(cell))]
+
+
+def _other_kind(role: str, before: list[Any], after: list[Any]) -> bool:
+    if isinstance(before[0], float):
+        return role != DATE and all(map(float.is_integer, before)) and not all(map(float.is_integer, after))
+    if role == DATE and looks_like_dates(before) != looks_like_dates(after):
+        return True
+    # Sentences may grow or shrink. An identifier does not become one, nor the reverse.
+    fewer, more = sorted(np.mean([len(text.split()) for text in texts]) for texts in (before, after))
+    return bool(fewer < _ONE_WORD and more >= _SENTENCE)
 
 
 def left_out_checks(
@@ -92,12 +100,13 @@ def _repeat_checks(column: Sample, role: str, before: Floats, after: Floats, ris
     old, now = np.unique_counts(before), np.unique_counts(after)
     most, value = (old.counts.max(), now.counts.max()), now.values[now.counts.argmax()]
     unique = len(old.values) >= (1 - _UNIQUE) * len(before)
-    # One day's batch has one date, and one customer may be large. Neither takes the place of the others.
-    later = role == DATE and (bool(column.levels) or value >= old.values[-1])
-    natural = most[1] <= most[0] * (_LARGER_CLUSTER if later or role == IDENTIFIER else 2) and (
-        later or role != DATE
-    )
-    if most[1] > 2 and (unique or (most[1] > sizes[1] / 2 and not natural)):
+    if role == DATE:
+        # The batch of a later day has one date. Dates that are still text have no order.
+        usual = bool(column.levels) or value >= old.values[-1]
+    else:
+        usual = role == IDENTIFIER
+    explained = usual and most[1] <= _LARGER_CLUSTER * most[0]
+    if most[1] > 2 and (unique or (most[1] > sizes[1] / 2 and not explained)):
         level = column.levels[0][int(value)] if column.levels else float(value)
         if column.kind(0) == "date":
             level = str(np.datetime64(int(value), "s"))

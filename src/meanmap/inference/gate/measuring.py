@@ -61,7 +61,7 @@ def _under(result: GateResult, pooled: Pooled, structure: Structure, options: Op
     if kind == "series":
         columns = allowing_for_memory(columns)
     whole = dict(zip(pooled.rows.names, names, strict=True))
-    result = result.with_checks(_of_whole_columns(columns.checks(RISK * COLUMN_RISK), whole))
+    result = result.with_checks(_of_whole_columns(_column_checks(result, columns, whole), whole))
     # A column that fails alone explains whatever happened to its relations.
     failed = {check.columns[0] for check in result.checks if result.verdict_of(check) == "fail"}
     skipped = {j for j, name in enumerate(names) if name in failed}
@@ -78,6 +78,18 @@ def _under(result: GateResult, pooled: Pooled, structure: Structure, options: Op
         notes=(*result.notes, *notes, *searched),
         subsamples=binned.shown(_SHOWN_ROWS),
     )
+
+
+def _column_checks(result: GateResult, columns: Columns, whole: dict[Name, Name]) -> list[Check]:
+    """A check that is surely within its tolerance cannot fail wrongly, so the others may have its risk."""
+    checks = columns.checks(RISK * COLUMN_RISK)
+    limits = [result.tolerances.get(whole[check.columns[0]], result.tolerance) for check in checks]
+    contested = sum(check.high > limit for check, limit in zip(checks, limits, strict=True))
+    failed = any(check.low > limit for check, limit in zip(checks, limits, strict=True))
+    # The bounds of a series are the least exact, and keep their margin.
+    if failed or not 0 < contested < len(checks) or columns.binned.kind == "series":
+        return checks
+    return columns.checks(RISK * COLUMN_RISK, contested)
 
 
 def _mixed_like_new(strata: Ints, weights: Floats | None, size: int) -> tuple[Floats, float]:
