@@ -63,10 +63,6 @@ class BinnedRows:
     widening: Floats | None = None
     """For each column, the factor by which the bins understate its error, if its memory outlasts them."""
 
-    def __post_init__(self) -> None:
-        if isinstance(self.sizes[0], Sample):
-            object.__setattr__(self, "sizes", tuple(map(len, self.sizes)))
-
     def widened(self, columns: Ints) -> Floats:
         return np.ones(len(columns)) if self.widening is None else self.widening[columns]
 

@@ -215,7 +215,7 @@ def _page_sums(
     scale: Scale, coders: Mapping[int, Coder], widths: Mapping[int, int], bins: int, page: Page
 ) -> tuple[NumberSums, dict[int, Ints], Floats | None]:
     """The sums of the numbers, and each row's cell in each table, with the rows' weights."""
-    cells = {}
+    cells: dict[int, Ints] = {}
     for j, coder in coders.items():
         own = page.bins if widths[j] == bins else page.bins.astype(np.intp) * widths[j] // bins
         cells[j] = coder(np.ascontiguousarray(page.columns[j])) * widths[j] + own

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meanmap.inference.effects.bins import BinnedRows, Page, means_and_errors
-from meanmap.inference.effects.checks import RISK, Check, critical_value, least_error
+from meanmap.inference.effects.checks import RISK, Bounds, Check, critical_value, least_error
 from meanmap.inference.effects.scale import CELLS, Scale, opened
 from meanmap.inference.effects.shares import LEAST_SPREAD
 from meanmap.primitives.arrays import Floats
@@ -59,10 +59,10 @@ def number_sums(scale: Scale, bins: int, page: Page) -> NumberSums:
     keys += page.bins
     weights = None if page.weights is None else np.tile(page.weights, width)
     counts, places = (
-        np.bincount(keys.ravel(), each, width * (CELLS + 1) * bins).reshape(width, CELLS + 1, bins)
+        np.bincount(keys.ravel(), each, width * (CELLS + 1) * bins).reshape(width, CELLS + 1, bins) * 1.0
         for each in (weights, page.weighted(values).ravel())
     )
-    return NumberSums(counts.astype(np.float64), places, far.astype(np.float64), np.stack(moments))
+    return NumberSums(counts, places, far.astype(np.float64), np.stack(moments))
 
 
 def _moments(values: Floats, page: Page) -> list[Floats]:
@@ -95,7 +95,8 @@ class Numbers:
         """The reference's, in cells. One that is nearly constant borrows some, just as a rare share does."""
         before, after = self.deviations[:, 1]
         least = np.maximum(self.scale.least_spread / self.scale.step, 1e-150)
-        return np.maximum(np.maximum(before, least), self.scale.mostly_constant * LEAST_SPREAD * after)
+        borrowed = self.scale.mostly_constant * LEAST_SPREAD * after
+        return np.asarray(np.maximum(np.maximum(before, least), borrowed))
 
     def mean_errors(self) -> Floats:
         """(samples, columns, bins): each bin's part in the error of the mean, in that of independent rows."""
@@ -150,14 +151,13 @@ def number_checks(numbers: Numbers, binned: BinnedRows, fail_risk: float) -> dic
         aspect = "centre" if shifted else "spread" if stretched else "shape"
         before, after = (centres if shifted else deviations)[:, k].tolist()
         values = None if aspect == "shape" else (before, after)
-        checks[k] = Check((binned.rows.names[scale.positions[k]],), aspect, *bounds[k], values)
+        checks[k] = Check((binned.rows.names[scale.positions[k]],), aspect, *Bounds(*bounds[k]), values)
     return checks
 
 
 def _spread_errors(counts: Floats, places: Floats, mean: Floats, spread: Floats) -> Floats:
     """(columns, bins): each bin's part in the relative error of the reference's spread, from its cells."""
     squares = ((places - counts * mean[:, None, None]) ** 2 / np.maximum(counts, 1e-300)).sum(axis=1)
-    # Less than this is the rounding of the places.
     return np.asarray(means_and_errors(squares, counts.sum(axis=1))[1] / (2 * spread[:, None] ** 2 + 1e-20))
 
 

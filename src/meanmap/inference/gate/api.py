@@ -71,7 +71,7 @@ def gate(
         given = labelled([as_sample(*each, labels=tuple(about.values())) for each in pair], labels)
         named = {what: column_names(choice, given) for what, choice in about.items()}
         spent = [name for what in ("groups", "strata", "time") for name in named[what]]
-        weighed = [name for name in named["weights"] if isinstance(name, str)]
+        weighed: list[Name] = [name for name in named["weights"] if isinstance(name, str)]
         chosen = None if columns is None else [*listed(columns), *spent]
         samples, faults = matched(given[0], given[1], chosen, listed(exclude), spent, weighed)
         tolerances = Tolerances.of(tolerance, [*samples, *given])
@@ -87,7 +87,7 @@ def gate(
             tolerances=tolerances.own,
             labels=tuple(sample.label for sample in given),
             sizes=tuple(map(len, given)),
-            mismatches=(*faults, *changed_roles(*samples, watched)),
+            mismatches=(*faults, *changed_roles(samples, watched)),
             seed=options.seed,
         )
         if not _without(samples[0], weighed).width:

@@ -18,7 +18,7 @@ from meanmap.primitives.arrays import Floats
 _PIECES = 10
 _UNIQUE = 0.01
 """A column counts as unique if at most this share of its values repeat an earlier one."""
-_LARGER_CLUSTER = 10
+_LARGER_DAY, _LARGER_CLUSTER = 10, 2
 """A day or a customer may have so many times the rows of the reference's largest."""
 _VALUES_SEEN = 64
 _ONE_WORD, _SENTENCE = 1.2, 3.0
@@ -44,8 +44,9 @@ def _shares_values(reference: Sample, new: Sample, name: Name) -> bool:
     return 2 * len(known) <= len(before) and not known.isdisjoint(after)
 
 
-def changed_roles(reference: Sample, new: Sample, roles: Mapping[Name, str]) -> Iterator[str]:
+def changed_roles(samples: Sequence[Sample], roles: Mapping[Name, str]) -> Iterator[str]:
     """A sentence on each column whose values are now of another kind, as when two were swapped."""
+    reference, new = samples
     for name, role in roles.items():
         before, after = (_some_values(sample, name) for sample in (reference, new))
         if before and after and type(before[0]) is type(after[0]) and _other_kind(role, before, after):
@@ -100,12 +101,9 @@ def _repeat_checks(column: Sample, role: str, before: Floats, after: Floats, ris
     old, now = np.unique_counts(before), np.unique_counts(after)
     most, value = (old.counts.max(), now.counts.max()), now.values[now.counts.argmax()]
     unique = len(old.values) >= (1 - _UNIQUE) * len(before)
-    if role == DATE:
-        # The batch of a later day has one date. Dates that are still text have no order.
-        usual = bool(column.levels) or value >= old.values[-1]
-    else:
-        usual = role == IDENTIFIER
-    explained = usual and most[1] <= _LARGER_CLUSTER * most[0]
+    # The batch of a later day has one date. Dates that are still text have no order.
+    later = role == DATE and (bool(column.levels) or value >= old.values[-1])
+    explained = most[1] <= most[0] * (_LARGER_DAY if later else _LARGER_CLUSTER * (role == IDENTIFIER))
     if most[1] > 2 and (unique or (most[1] > sizes[1] / 2 and not explained)):
         level = column.levels[0][int(value)] if column.levels else float(value)
         if column.kind(0) == "date":

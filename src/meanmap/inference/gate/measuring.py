@@ -48,7 +48,7 @@ def _under(result: GateResult, pooled: Pooled, structure: Structure, options: Op
     count = BINS
     if structure.units is not None:
         parts = np.split(structure.units, [sizes[0]])
-        count = min(count, *(np.count_nonzero(np.bincount(part)) for part in parts))
+        count = min(count, *(int(np.count_nonzero(np.bincount(part))) for part in parts))
     bins = independent_pieces(sizes, structure, min(count, *sizes), options.stream("bins"))
     weights, unmatched, notes = structure.weights, 0.0, []
     if structure.strata is not None:
@@ -101,9 +101,8 @@ def _mixed_like_new(strata: Ints, weights: Floats | None, size: int) -> tuple[Fl
     )
     if not (after * before).any():
         raise InputError("No stratum has rows in both samples, so there is nothing to compare within strata.")
-    factors = np.concat(
-        [(after / np.where(before > 0, before, np.inf))[strata[:size]], (before > 0)[strata[size:]]]
-    )
+    ratios, matched = after / np.where(before > 0, before, np.inf), (before > 0).astype(np.float64)
+    factors: Floats = np.concat([ratios[strata[:size]], matched[strata[size:]]])
     return weights * factors, float(after[before == 0].sum() / after.sum())
 
 

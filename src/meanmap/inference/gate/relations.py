@@ -138,7 +138,7 @@ def _moments(features: Features, page: Page) -> tuple[Floats, Floats, Floats, fl
         means,
         weights,
         np.arcsin(np.clip(covariances / spread / spread[:, None], -1, 1)),
-        1 / (shares @ shares),
+        1 / float(shares @ shares),
     )
 
 

@@ -21,6 +21,7 @@ class Tolerances:
 
     @classmethod
     def of(cls, tolerance: Tolerance, samples: Sequence[Sample]) -> Tolerances:
+        given: dict[Name | None, float]
         given = dict(tolerance) if isinstance(tolerance, Mapping) else {None: tolerance}
         rest = given.pop(None, DEFAULT_TOLERANCE)
         check_positive("tolerance", rest)
