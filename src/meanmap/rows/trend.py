@@ -9,9 +9,9 @@ from meanmap.rows.structure import Structure
 
 _ROWS, _CELLS, _TERMS = 4096, 2**22, 48
 _LEAST_ROWS, _ROUNDING = 16, 1e-18
-_CORNERS, _FLOORS = np.append(0, 2.0 ** np.arange(8)), np.array([0, 0.002, 0.02])
+_CORNERS, _FLOORS = np.append(0, 2.0 ** np.arange(8)), np.array([0, 0.002])
 """Spectra as in `nulls.memory`: from a random walk to no memory, on some independent noise."""
-_PLAUSIBLE = 1.5
+_PLAUSIBLE = 2.5
 """In units of log-likelihood from the best spectrum."""
 
 

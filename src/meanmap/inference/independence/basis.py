@@ -18,7 +18,7 @@ from meanmap.primitives.distances import Cloud
 from meanmap.primitives.loops import decay
 from meanmap.rows.labels import dense
 
-MOST_RANK = 320
+_LEAST_BUMPS, _MOST_BUMPS = 48, 320
 _SPLINE_COLUMNS, _QUADRATIC_COLUMNS = 24, 12
 """More columns than these would spend the rows on their splines, or on their products."""
 _FARTHEST = 300.0
@@ -125,7 +125,8 @@ class Basis:
             knots, bumps = rank or int(min(5 * count**0.25, count / 4)), 0
         else:
             knots = int(min(2.7 * count**0.25, count / (5 * max(numeric, 1))))
-            bumps = rank or int(min(count / 2, 2.7 * count**0.5, MOST_RANK))
+            needed = max(_LEAST_BUMPS, 3.2 * conditions.coordinates.shape[1] * count**0.25)
+            bumps = rank or int(min(count / 2, 2.7 * count**0.5, needed, _MOST_BUMPS))
         columns = zip(conditions.numbers.T, conditions.orders, strict=False)
         splines = [_spline(values[order], knots) for values, order in columns] if knots > 2 else []
         chosen = conditions.content_order[evenly(count, bumps)] if bumps else np.zeros(0, np.intp)

@@ -22,6 +22,8 @@ from meanmap.rows.structure import Structure
 
 Columns = tuple[int, ...]
 
+_BEYOND_DRAWS = 36.0
+"""A first product whose χ² is this large has a chance of 2 in 10⁹, so no draw need be made."""
 _KEPT_CELLS = 2**25
 """About how many numbers the regressions that are kept may hold, and as many again the residuals."""
 _REGRESSION_WIDTH, _RESIDUAL_WIDTH = 200, 8
@@ -60,6 +62,8 @@ class ColumnTests:
             fits = (self._departures(each, conditions) for each in (left, right))
             view, _ = departure_view(self._regression(conditions), self.bins, *fits)
             partition = self.bins.partition
+            if view.statistics(partition.arrange(partition.group.given))[0, 0] > _BEYOND_DRAWS:
+                return 1 / (1 + self.options.n_resamples)
             return Panel([view], partition.arrange, partition.group, self.options).rank()[0].pvalue
 
     def _positions(self, columns: int | Iterable[int]) -> Columns:

@@ -141,13 +141,15 @@ def _estimates(x: Floats, y: Floats) -> tuple[float, float, float]:
 def departure_view(regression: Regression, bins: Bins, x: Fit, y: Fit) -> tuple[View[Any], str | None]:
     """Products of the departures' smoothest features, and the first times features of the conditions."""
     own = x.residuals.shape[1]
-    left = np.hstack([x.residuals, regression.modulators * x.residuals[:, :1]])
-    found = binned(bins, bins.sums(left, y.residuals), regression.shown_variance(x, y))
-    down, across = np.indices(found.observed.shape)
+    sums = bins.sums(np.hstack([x.residuals, regression.modulators * x.residuals[:, :1]]), y.residuals)
+    down, across = np.indices(sums.products.shape[1:])
     members = [(down < min(a, own)) & (across < b) for a, b in _SPANS]
     members += [(down >= own) & (down < own + count) & (across == 0) for count in _MODULATORS]
+    used = np.any(members, axis=0)
+    found = binned(bins, sums.products[:, used], regression.shown_variance(x, y) * sums.shown_variance[used])
     words = "a smooth relation of what the conditions leave", "a relation that varies with the conditions"
     weights = np.array([*_SPANS.values(), *_MODULATORS.values()])
-    return span_view(
-        found, members, weights, lambda member: (words[int(member >= len(_SPANS))], None)
-    ), found.doubt
+    view = span_view(
+        found, [each[used] for each in members], weights, lambda i: (words[int(i >= len(_SPANS))], None)
+    )
+    return view, found.doubt

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.inference.independence.products import Bins, ProductSums
+from meanmap.inference.independence.products import Bins
 from meanmap.inference.independence.statistics import Matchings
 from meanmap.inference.independence.tables import FeaturePairs, Table, tables
 from meanmap.primitives.arrays import Floats, Ints
@@ -34,17 +34,17 @@ def correlations(
     """For each pair of standardised feature matrices."""
     if isinstance(layout, Bins):
         every = layout.centred_sums(pairs, variables, work)
-        return [binned(layout, sums, layout.centring_share) for sums in every]
+        return [binned(layout, sums.products, layout.centring_share * sums.shown_variance) for sums in every]
     found = tables(pairs, variables, layout.rows, work, layout.centring, strata)
     return [_swapped(table, max(layout.freedom, 1)) for table in found]
 
 
-def binned(bins: Bins, sums: ProductSums, shown: float) -> Correlations:
-    """The bins show the share `shown` of the variance."""
-    observed = sums.products.sum(axis=0) / len(bins.partition.labels)
+def binned(bins: Bins, products: Floats, shown: Floats) -> Correlations:
+    """From the sums of products in the bins, which show the share `shown` of their variance."""
+    observed = products.sum(axis=0) / len(bins.partition.labels)
     if not observed.size:
         return Correlations(observed, np.asarray, 0.0)
-    corrected = bins.corrected(sums.products, shown * sums.shown_variance)
+    corrected = bins.corrected(products, shown)
     form = bins.partition.feature_statistic(corrected)
     return Correlations(observed, form, form.work, bins.doubt(corrected))
 

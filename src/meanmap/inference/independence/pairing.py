@@ -42,6 +42,8 @@ from meanmap.rows.trend import is_clock, trend_pvalues
 SINGLE_ROWS = 64
 """With one full kernel, so few rows are shuffled one by one."""
 _MOST_RUNGS, _COMPONENTS = 5, 32
+_LADDER_PAIRS, _FACTORED_COLUMNS = 2**24, 2
+"""Each rung costs a pass over all pairs of rows, unless the variables are narrow enough to be factored."""
 _INTERVAL_ROWS = 16_384
 
 
@@ -72,10 +74,8 @@ class Pairing(Dependence):
         )
         full = options.approximation in (None, "auto")
         layout = self.layout(SINGLE_ROWS if full and not searching else MOST_BLOCKS)
-        related, rungs = fitted._related(fitted.kernels, layout) if searching else None, 1
-        if related and isinstance(layout, Blocks):
-            narrowest = max(each.encoder.spacing.rung(len(self.paired), 1) for each in (related.x, related.y))
-            rungs = min(_MOST_RUNGS, 1 + narrowest)
+        related = fitted._related(fitted.kernels, layout) if searching else None
+        rungs = _rungs(related, len(self.paired)) if related and isinstance(layout, Blocks) else 1
         fitted, hsic = fitted.estimated(layout if permuting else None, rungs)
         views: list[View[Any]] = []
         doubt, scale = None, 1.0
@@ -193,3 +193,12 @@ class Pairing(Dependence):
             return [MappedPoints(each, own.on_host()) for each, own in zip(self.maps, samples, strict=True)]
         use = Use(contrast=True, ranking=True)
         return [kernel.points(own, use) for kernel, own in zip(self.kernels, samples, strict=True)]
+
+
+def _rungs(related: Related, count: int) -> int:
+    """The ladder goes down to the distance between near neighbours, as far as that is cheap."""
+    sides = related.x, related.y
+    rungs = min(_MOST_RUNGS, 1 + max(each.encoder.spacing.rung(count, 1) for each in sides))
+    if max(each.schema.width for each in sides) <= _FACTORED_COLUMNS:
+        return rungs
+    return min(rungs, max(_LADDER_PAIRS // count**2, 1))

@@ -171,4 +171,7 @@ class Regression:
         untouched = self.freedom - self.width
         seeming = (untouched + left @ left) * (untouched + right @ right) / len(self.conditions)
         by_row = float(seeming / max(untouched + left**2 @ right**2, 1e-9))
-        return max(min(by_row, self.retained(x), self.retained(y)), 0)
+        kept = self.retained(x), self.retained(y)
+        # A series' residuals have lost their share once already, so each one's counts.
+        by_memory = kept[0] * kept[1] if self.structure.kind == "series" else min(kept)
+        return max(min(by_row, by_memory), 0)
