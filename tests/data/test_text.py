@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import meanmap as mm
-from meanmap.data.convert import as_sample, as_samples
+from meanmap.data.convert import as_labels, as_sample, as_samples
 from meanmap.data.pooling import changed_units, pool
 from meanmap.errors import StrayWordError
 
@@ -126,3 +126,14 @@ def test_dates_keep_their_spelling_as_levels():
 
 def test_an_empty_text_is_missing_beside_gaps():
     assert pool(as_samples([{"a": ["", "u"]}, {"a": [None, "u"]}])).column(0).tolist() == [None, "u"] * 2
+
+
+def test_a_word_among_numerals_is_no_accident_in_a_column_of_labels(tmp_path):
+    doses = ["control", *map(str, range(30))] * 2
+    frame = pd.DataFrame({"dose": doses, "a": np.arange(62) / 7})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    for table in (frame, frame.to_dict("list"), tmp_path / "t.csv"):
+        with pytest.raises(StrayWordError):
+            as_sample(table)
+        assert as_sample(table, labels=["dose", None]).column(0).tolist() == doses
+    assert as_labels(["control", 1, 2, 3], "by").column(0).tolist() == ["control", 1, 2, 3]

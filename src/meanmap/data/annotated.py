@@ -25,7 +25,7 @@ def annotations(data: Any, label: str, wanted: Iterable[Any]) -> Sample | None:
     known = set(data.obs.columns)
     names = [own for own in listed if all(isinstance(name, str) and name in known for name in own)]
     chosen = list(dict.fromkeys(name for own in names for name in own))
-    return read_frame(data.obs[chosen], label) if chosen else None
+    return read_frame(data.obs[chosen], label, chosen) if chosen else None
 
 
 def read_annotated(data: Any, label: str, layer: str | None, beside: Sample | None) -> Sample:

@@ -1,6 +1,7 @@
 """NumPy's arrays and PyTorch's tensors become a `Sample`."""
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +10,20 @@ from numpy.typing import NDArray
 
 from meanmap.data.cells import read_cells, read_column
 from meanmap.data.columns import Hints, from_columns, from_matrix
-from meanmap.data.sample import Sample
+from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputTypeError
 from meanmap.primitives.arrays import namespace
 
 
-def read_array(array: NDArray[Any], label: str) -> Sample:
+def read_array(array: NDArray[Any], label: str, labels: Container[Name] = ()) -> Sample:
     if names := array.dtype.names:
         return from_columns(
-            (each for name in names for each in read_cells(array[name], Hints(label, name))), label
+            (
+                each
+                for name in names
+                for each in read_cells(array[name], Hints(label, name, is_label=name in labels))
+            ),
+            label,
         )
     notes = _shape_notes(array.shape, label)
     if isinstance(array, np.ma.MaskedArray):
@@ -29,7 +35,10 @@ def read_array(array: NDArray[Any], label: str) -> Sample:
     if matrix.dtype.kind in "biuf":
         sample = from_matrix(matrix, label)
     else:
-        columns = [read_column(cells, Hints(label, j, tidy=False)) for j, cells in enumerate(matrix.T)]
+        columns = [
+            read_column(cells, Hints(label, j, tidy=False, is_label=j in labels))
+            for j, cells in enumerate(matrix.T)
+        ]
         sample = from_columns(enumerate(columns), label, named=False)
     return replace(sample, notes=notes) if notes else sample
 

@@ -175,6 +175,8 @@ def _read_mixed(cells: list[Any], hints: Hints) -> Column:
     """Numbers beside text, which must spell numbers too, or missing ones."""
     texts = {cell: parse_number(str(cell)) for cell in cells if isinstance(cell, TEXT)}
     if words := {text for text, number in texts.items() if np.isnan(number) and not is_blank(str(text))}:
+        if hints.is_label:
+            return coded(*factorized(cells), "category")
         row = next(row for row, cell in enumerate(cells) if cell in words)
         raise stray_word(hints, cells[row], row)
     return Column(np.array([np.nan if cell is None else _float(texts.get(cell, cell)) for cell in cells]))

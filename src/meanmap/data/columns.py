@@ -40,6 +40,8 @@ class Hints:
     decimal: DecimalMark | None = None
     """Decides between 1234 and 1.234 where the column itself does not."""
     date_format: str | None = None
+    is_label: bool = False
+    """Whether it sorts rows into sets, so that a word among numbers, such as "control", is no accident."""
 
     @property
     def where(self) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +36,17 @@ def as_sample(data: Any, label: str = "x", *, labels: Iterable[Any] = (), layer:
         return _checked(read_annotated(data, label, layer, annotations(data, label, labels)))
     if layer is not None:
         raise InputError(f"{option('layer')} chooses a matrix of an AnnData, but {label} is not one.")
-    return _checked(_convert(data, label))
+    return _checked(_convert(data, label, [name for name in labels if isinstance(name, str | int)]))
+
+
+def as_labels(data: Any, label: str) -> Sample:
+    """Values that sort rows into sets, in which words may stand beside numbers."""
+    return data if isinstance(data, Sample) else _checked(_convert(data, label, _EveryName()))
+
+
+class _EveryName:
+    def __contains__(self, name: object) -> bool:
+        return True
 
 
 def _checked(sample: Sample) -> Sample:
@@ -71,27 +81,29 @@ def check_paired(samples: Sequence[Sample], purpose: str) -> None:
         raise InputError(f"{purpose} pairs the rows, so it needs equally many of each, but {sizes}.")
 
 
-def _convert(data: Any, label: str) -> Sample:
+def _convert(data: Any, label: str, labels: Container[Name]) -> Sample:
     if is_tensor(data):
         return read_tensor(data, label)
     if isinstance(data, os.PathLike):
+        from meanmap.data.files.options import FileOptions
         from meanmap.data.files.reader import read_file
 
-        return replace(read_file(data), label=label)
+        return replace(read_file(data, FileOptions(labels=labels)), label=label)
     if is_sparse(data):
         return read_sparse(data, label)
-    if (sample := chunked_sample(data, label)) is not None:
+    if (sample := chunked_sample(data, label, labels)) is not None:
         return sample
     if _is_of_frame_library(data):
         from meanmap.data.frames import read_frame
 
-        if (sample := read_frame(data, label)) is not None:
+        if (sample := read_frame(data, label, labels)) is not None:
             return sample
     if isinstance(data, Mapping):
-        hints = [Hints(label, name if isinstance(name, str | int) else str(name)) for name in data]
+        names = [name if isinstance(name, str | int) else str(name) for name in data]
+        hints = [Hints(label, name, is_label=name in labels) for name in names]
         entries = zip(data.values(), hints, strict=True)
         return from_columns((each for cells, own in entries for each in _columns(cells, own)), label)
-    return read_array(_as_array(data, label), label)
+    return read_array(_as_array(data, label), label, labels)
 
 
 def _is_of_frame_library(data: Any) -> bool:

@@ -5,7 +5,10 @@ import datetime
 import math
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cache
+
+import numpy as np
 
 _MONTHS = (
     "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -48,6 +51,7 @@ _MOMENT = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?(.{5,24}?)(?:[T, ]+(\d\d?:\d\d.{0,32}))?",
     re.IGNORECASE | re.ASCII,
 )
+_STANDARD = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?", re.ASCII)
 _CLOCK = re.compile(
     r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:Z|UTC|GMT)? ?(?:([-+])(\d\d):?(\d\d)?)?",
     re.IGNORECASE | re.ASCII,
@@ -82,6 +86,9 @@ def read_dates(texts: Sequence[str], date_format: str | None = None) -> list[flo
             return [_since_1970(datetime.datetime.strptime(text, date_format)) for text in texts]
         except (ValueError, re.error):
             pass  # The format may be meant for another column.
+    if all(map(_STANDARD.fullmatch, texts)):
+        with suppress(ValueError):  # NumPy reads these several times faster
+            return list((np.array(texts, "datetime64[us]").astype(np.int64) / 1e6).tolist())
     days, clocks = [], []
     for text in texts:
         if not (moment := _MOMENT.fullmatch(text)):

@@ -1,6 +1,6 @@
 """Frames and series of pandas, Polars and Arrow, read through narwhals."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +15,12 @@ from meanmap.data.sample import Name, Sample
 from meanmap.errors import InputError
 
 
-def read_frame(data: Any, label: str) -> Sample | None:
-    """The sample in a frame or a series, or None if `data` is neither."""
+def read_frame(data: Any, label: str, labels: Container[Name] = ()) -> Sample | None:
+    """The sample in a frame or a series, or None if `data` is neither. `labels` sort rows into sets."""
     frame = _wrapped(data, label)
     if isinstance(frame, nw.Series):
-        hints = Hints(label, column_name(frame.name or 0), tidy=False)
+        name = column_name(frame.name or 0)
+        hints = Hints(label, name, tidy=False, is_label=name in labels)
         return from_columns(_read(frame, hints), label, named=False)
     if not isinstance(frame, nw.DataFrame):
         return None
@@ -31,7 +32,12 @@ def read_frame(data: Any, label: str) -> Sample | None:
             return replace(from_matrix(matrix, label), names=names, named=True)
     columns = zip(names, frame.iter_columns(), strict=True)
     return from_columns(
-        (each for name, series in columns for each in _read(series, Hints(label, name))), label
+        (
+            each
+            for name, series in columns
+            for each in _read(series, Hints(label, name, is_label=name in labels))
+        ),
+        label,
     )
 
 

@@ -59,6 +59,8 @@ def read_quantities(
     strays = (words | other_unit) & (counts > 0)
     if not strays.any():
         return Column(np.append(numbers, np.nan)[codes], unit=unit)
+    if hints.is_label:
+        return None
     if _are_accidents(np.where(strays, np.nan, numbers), strays, counts):
         row = int(np.argmax(np.append(strays, False)[codes]))
         raise stray_word(hints, texts[codes[row]], row)

@@ -1,6 +1,7 @@
 """Memory-mapped arrays, and Dask's arrays and frames, become samples that stay in chunks."""
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,11 @@ import numpy as np
 
 from meanmap.data.arrays import read_array
 from meanmap.data.chunks.sample import Chunk, Chunks, is_dask, is_large
-from meanmap.data.sample import Sample
+from meanmap.data.sample import Name, Sample
 from meanmap.primitives.arrays import Floats
 
 
-def chunked_sample(data: Any, label: str) -> Sample | None:
+def chunked_sample(data: Any, label: str, labels: Container[Name] = ()) -> Sample | None:
     """The sample in `data`, or None if it is of no kind that stays in chunks."""
     if isinstance(data, np.memmap):
         width = math.prod(data.shape[1:])
@@ -24,7 +25,7 @@ def chunked_sample(data: Any, label: str) -> Sample | None:
     if hasattr(data, "map_partitions"):
         from meanmap.data.chunks.frames import read_dask_frame
 
-        return read_dask_frame(data, label)
+        return read_dask_frame(data, label, labels)
     return _dask_array(data, label) if hasattr(data, "rechunk") and _is_real(data) else None
 
 

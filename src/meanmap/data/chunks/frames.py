@@ -1,7 +1,7 @@
 """Dask's frames become samples that stay in its partitions."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -45,7 +45,7 @@ class _Text:
         )
 
 
-def read_dask_frame(data: Any, label: str) -> Sample:
+def read_dask_frame(data: Any, label: str, labels: Container[Name]) -> Sample:
     named = data.ndim == 2
     frame = data if named else data.to_frame(data.name or 0)
     if frame.columns.has_duplicates:
@@ -54,7 +54,7 @@ def read_dask_frame(data: Any, label: str) -> Sample:
     steady = _with_steady_shuffles(frame)
     partitions = frame.to_delayed() if steady is None else steady.to_delayed(optimize_graph=False)
     contents = computed([delayed(partial(_contents, texts))(each) for each in partitions])
-    read = {name: _text(name, k, frame.dtypes[name], contents, label) for k, name in enumerate(texts)}
+    read = {name: _text(name, k, frame.dtypes[name], contents, label, labels) for k, name in enumerate(texts)}
     model = _read(_coded(read, frame._meta_nonempty), label)
     filled = [(task, own) for task, own in zip(partitions, contents, strict=True) if own.rows]
     if not filled:
@@ -117,7 +117,9 @@ def _tally(series: Any) -> Any:
     return pd.DataFrame({"first": first[present], "count": counts[present]}, pd.Index(cells, dtype=object))
 
 
-def _text(name: Name, k: int, dtype: Any, contents: list[_Contents], label: str) -> _Text:
+def _text(
+    name: Name, k: int, dtype: Any, contents: list[_Contents], label: str, labels: Container[Name]
+) -> _Text:
     starts = np.cumsum([0, *(own.rows for own in contents)])
     tallies = pd.concat(own.texts[k] + [start, 0] for own, start in zip(contents, starts, strict=False))
     tally = tallies.groupby(level=0, sort=False).agg({"first": "min", "count": "sum"})
@@ -126,14 +128,14 @@ def _text(name: Name, k: int, dtype: Any, contents: list[_Contents], label: str)
         tally.index[codes], dtype="category" if isinstance(dtype, pd.CategoricalDtype) else object
     )
     try:
-        own = _read(pd.DataFrame({name: cells}), label)
+        own = _read(pd.DataFrame({name: cells}), label, labels)
     except CellError as error:
         raise error.moved(row=tally["first"].iloc[codes[error.row]]) from None
     return _Text(tally.index, column_of(own.take(np.searchsorted(codes, np.arange(len(tally)))), 0))
 
 
-def _read(frame: Any, label: str) -> Sample:
-    sample = read_frame(frame, label)
+def _read(frame: Any, label: str, labels: Container[Name] = ()) -> Sample:
+    sample = read_frame(frame, label, labels)
     assert sample is not None
     return sample
 

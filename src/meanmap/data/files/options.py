@@ -1,6 +1,6 @@
 """What the user can say about a file. Messages about files name the command's options."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
 
 from meanmap.data.columns import Hints, Mark
@@ -29,6 +29,8 @@ class FileOptions:
     categorical: tuple[str, ...] = ()
     angles: tuple[str, ...] = ()
     sequences: tuple[str, ...] = ()
+    labels: Container[Name] = ()
+    """Columns that sort rows into sets, and so may hold words beside numbers."""
     layer: str | None = None
     annotations: tuple[str, ...] = ()
     """Further columns that are wanted, which an AnnData has in its `obs`."""
@@ -48,6 +50,7 @@ class FileOptions:
                 codes[name],
                 self.decimal or decimal,
                 self.date_format,
+                name in self.labels,
             )
             for name in names
         }

@@ -17,7 +17,7 @@ ONE_COLUMN = "\x1f"
 """A separator that no text holds."""
 _LONGEST_CELL = 2**30
 _BODY_ROWS, _LEAST_RUN = 60, 4
-_BLANK = re.compile(r"\t|(?<!\d)\xa0|\xa0(?!\d{3})")
+_WIDE_BLANK = re.compile(r"(?<!\d)\xa0|\xa0(?!\d{3})")
 """A no-break space within a number groups its digits."""
 _COMMENT = re.compile(r" *(#+|//|%)( +|$)| *##+")
 
@@ -56,21 +56,25 @@ def text_rows(
 ) -> Iterator[Row]:
     """The cells, without the blanks around them. Unless the lines are `whole`, they may end within quotes."""
     record: list[str] = []
+    comment = False
 
     def remembered() -> Iterator[str]:
+        nonlocal comment
         for line in lines:
-            record.append(_BLANK.sub(" ", line).strip() + "\n" if separator == BLANKS else line)
-            if len(record) == 1 and (mark := _COMMENT.match(record[0])):
-                yield record[0][mark.end() :].replace('"', "")  # its quotes need not be closed
-            else:
-                yield record[-1]
+            if separator == BLANKS:
+                line = (line if line.isascii() else _WIDE_BLANK.sub(" ", line)).replace(
+                    "\t", " "
+                ).strip() + "\n"
+            mark = None if record else _COMMENT.match(line)
+            record.append(line)
+            comment = mark is not None
+            yield line[mark.end() :].replace('"', "") if mark else line  # a comment need not close its quotes
 
     number = first_line
     for cells in _csv().reader(remembered(), delimiter=separator, skipinitialspace=True):
         if whole and len(record) > 1:
             _check_quotes(record, separator, f"Line {number} of {label}")
-        cells = [cell.strip() for cell in cells] if record[0].strip(" \n") else []
-        yield Row(number, cells, bool(_COMMENT.match(record[0])), len(record))
+        yield Row(number, list(map(str.strip, cells)) if record[0].strip(" \n") else [], comment, len(record))
         number += len(record)
         record.clear()
 
