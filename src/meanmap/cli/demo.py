@@ -1,4 +1,4 @@
-"""Both tests on generated data, whose truth is known."""
+"""Both tests and a search for changes on generated data, whose truth is known."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from meanmap.errors import check_count
 _ROWS = 400
 _DIFFERENCE = "Two batches of parts. Their means agree, but 'width' spreads 1.6 times as far in the second."
 _DEPENDENCE = "Points near a circle. Their two coordinates are uncorrelated, but far from independent."
+_CHANGE = "A year of parts, four a day. From 1 September, 'length' is 2 longer."
 
 
 def run_demo(request: Request) -> None:
@@ -27,9 +28,16 @@ def run_demo(request: Request) -> None:
     across, up = np.array([np.cos(turn), np.sin(turn)]) + rng.normal(0, 0.15, (2, _ROWS))
     differ = mm.mmd_test(first, second, rng=request.seed)
     depend = mm.hsic_test(across, up, rng=request.seed)
+    days = np.arange("2025-01-01", "2026-01-01", dtype="datetime64[D]").repeat(4)
+    lengths = rng.normal(120, 2, len(days)) + 2 * (days >= np.datetime64("2025-09-01"))
+    parts = {"day": days, "length": lengths, "width": rng.normal(40, 1, len(days))}
+    changed = mm.changepoints(parts, time="day", rng=request.seed)
     if request.json:
-        say_json({"data": "generated", "compare": differ.to_dict(), "depend": depend.to_dict()})
+        results = {"compare": differ.to_dict(), "depend": depend.to_dict(), "changes": changed.to_dict()}
+        say_json({"data": "generated"} | results)
         return
     for truth, result in ((_DIFFERENCE, differ), (_DEPENDENCE, depend)):
         say(f"Generated data. {truth}\n\n{result}\n")
-    say("On your own files: meanmap compare A.csv B.csv, or meanmap depend FILE --x COLS --y COLS")
+    say(f"Generated over time. {_CHANGE}\n\n{changed}\n")
+    say("On your own files: meanmap compare A.csv B.csv, meanmap depend FILE --x COLS --y COLS,")
+    say("or meanmap changes FILE --time COLUMN")

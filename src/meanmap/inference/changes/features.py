@@ -15,7 +15,8 @@ from meanmap.views.encoder import Encoder
 
 _NORMAL_ROWS, _NORMAL_DRAWS = 512, 384
 _MOST_ROWS = 1024
-_FEW_DRAWS, _FEW_FEATURES = 16, 512
+_MAGNIFIED = 2.0**30
+_FEW_DRAWS, _FEW_FEATURES = 16, 1024
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,20 @@ class Features:
 
     def _by_view(self, squares: Floats) -> Floats:
         views = self.encoder.views
-        return np.concat([views[name].combine(squares[cut]) for name, cut in self.cuts.items()])
+        # Magnified, every square passes a member's thresholds, so that each member is a plain sum.
+        return np.concat(
+            [
+                views[name].combine(squares[cut])
+                if name == "columns"
+                else views[name].combine(squares[cut] * _MAGNIFIED) / _MAGNIFIED
+                for name, cut in self.cuts.items()
+            ]
+        )
 
     @cached_property
     def _combining(self) -> Floats:
         """Every member is a sum of squares, so for a few draws one product does the work of all views."""
-        return self._by_view(np.eye(self.width, dtype=np.float32))
+        return self._by_view(np.eye(self.width, dtype=np.float32)).round()
 
 
 @dataclass(frozen=True)

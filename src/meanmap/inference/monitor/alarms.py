@@ -12,7 +12,7 @@ from meanmap.data.sample import Name
 from meanmap.inference.changes.effects import by_vector, checks_by_column
 from meanmap.inference.changes.periods import moment_of
 from meanmap.inference.effects.checks import Check
-from meanmap.inference.monitor.evidence import column_strengths, likeliest_length
+from meanmap.inference.monitor.evidence import column_strengths, finding, likeliest_length
 from meanmap.inference.monitor.intake import NEW_LEVEL
 from meanmap.inference.monitor.model import Model, due_windows, window_statistics
 from meanmap.inference.monitor.result import COLUMNS, OPEN, SCORE, STEP, TIME, Alarm
@@ -40,7 +40,18 @@ class Watch:
         state = self.state
         if not faults.keys() <= set(state.faults):
             moment = moment_of(time, self.model.intake.dated)
-            self._raise(Alarm(state.steps + 1, state.steps + 1, moment, moment, np.inf, faults), 1)
+            self._raise(
+                Alarm(
+                    state.steps + 1,
+                    state.steps + 1,
+                    moment,
+                    moment,
+                    np.inf,
+                    "columns that no longer match",
+                    faults,
+                ),
+                1,
+            )
         state.faults = tuple(faults)
 
     def judge(self, scores: Floats, records: Floats) -> None:
@@ -99,7 +110,8 @@ class Watch:
             and not (windows > np.maximum(_GROWTH * state.checked, 1)).any()
         ):
             return False
-        length = likeliest_length(model, scores, int(ratios.max(axis=1).argmax()))
+        member = int(ratios.max(axis=1).argmax())
+        length = likeliest_length(model, scores, member)
         strengths = column_strengths(model, ratios.max(axis=1))
         order = np.argsort(-strengths, kind="stable")
         named = order[strengths[order] >= min(_NAMED * min(strengths.max(), 1), strengths.max())]
@@ -122,12 +134,15 @@ class Watch:
         known = np.concat([state.history.rows[-length:, TIME], records[:, TIME]])[-length:]
         since_time, time = (moment_of(each, model.intake.dated) for each in known[[0, -1]])
         effect = max(check.change for check in columns.values())
-        self._raise(Alarm(step, step - length + 1, time, since_time, effect, columns), length)
+        self._raise(
+            Alarm(step, step - length + 1, time, since_time, effect, finding(model, member), columns), length
+        )
         return True
 
     def _raise(self, alarm: Alarm, length: int) -> None:
         state = self.state
         self.raised.append(alarm)
+        state.alarm_count += 1
         state.alarms, state.open, state.open_window = (*state.alarms[1 - KEPT_ALARMS :], alarm), True, length
         state.next_check, state.checked = alarm.step + 1, np.zeros(len(state.checked))
 

@@ -126,7 +126,9 @@ class Monitor:
         """Close the alarm and forget recent rows, also those that wait. The history stays."""
         with self._lock:
             old = self._state
-            kept = {name: getattr(old, name) for name in ("history", "steps", "rows", "alarms")}
+            kept = {
+                name: getattr(old, name) for name in ("history", "steps", "rows", "alarms", "alarm_count")
+            }
             self._state = replace(State.empty(self._model), **kept)
 
     @property

@@ -15,6 +15,15 @@ def likeliest_length(model: Model, scores: Floats, member: int) -> int:
     return int(lengths[statistics[member].argmax()])
 
 
+def finding(model: Model, member: int) -> str:
+    """What a member looks at, in words."""
+    members = [
+        (view, own) for view in model.features.encoder.views.values() for own in range(len(view.weights))
+    ]
+    view, own = members[member]
+    return view.words(own, model.intake.schema.titles)
+
+
 def column_strengths(model: Model, ratios: Floats) -> Floats:
     """From each member's score to each column's.
 

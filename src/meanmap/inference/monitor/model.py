@@ -124,7 +124,7 @@ class Model:
         """(members, 2): the one or two columns that each speaks of, padded with -1."""
         views = self.features.encoder.views.values()
         own = [view.member_columns(member) for view in views for member in range(len(view.weights))]
-        return np.array([[*columns, -1, -1][:2] for columns in own])
+        return np.array([[*columns, -1, -1][:2] if len(columns) <= 2 else [-1, -1] for columns in own])
 
     @cached_property
     def column_members(self) -> Ints:

@@ -32,6 +32,8 @@ class Alarm:
     since_time: Moment
     effect: float
     """The largest change among `columns` since then, in spreads of the reference."""
+    finding: str
+    """What showed it most plainly, in words."""
     columns: dict[Name, Check]
     """By name, the strongest evidence first. Each has its `values` in the reference and since the change."""
 

@@ -47,6 +47,8 @@ class State:
     fresh_steps: int = 0
     """Since the recent scores were last forgotten."""
     alarms: tuple[Alarm, ...] = ()
+    alarm_count: int = 0
+    """With those that are no longer kept."""
     open: bool = False
     """Whether the last alarm is."""
     open_window: int = 0

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from meanmap.primitives.arrays import Floats
 
 
-class Tail(NamedTuple):
+@dataclass(eq=False)
+class Tail:
     """Extending one writes only beyond its own rows, so it stays valid if the update that did so fails."""
 
     store: Floats
@@ -44,4 +45,4 @@ class Tail(NamedTuple):
         return Tail.of(self.rows[:-1].copy(), self.most)
 
     def emptied(self) -> Tail:
-        return self._replace(start=self.stop)
+        return Tail(self.store, self.stop, self.stop, self.most)
