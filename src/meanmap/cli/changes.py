@@ -1,6 +1,6 @@
 """The subcommand `changes`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from meanmap.cli import options as o
 from meanmap.cli.request import CHOOSING, OUTPUT, READING, RUNNING, Request, takes
@@ -18,7 +18,7 @@ def changes(file: o.File, every: Every = None, *, request: Request) -> None:
     from meanmap.cli.jobs import show_result
 
     inputs = read_inputs([file], request)
-    options = request.run_options() | {
+    options: dict[str, Any] = request.run_options() | {
         "rows": request.rows,
         "groups": inputs.groups,
         "columns": inputs.columns,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -47,7 +47,7 @@ def start(
 
     check_absent(state)
     inputs = read_inputs([reference], request)
-    options = request.run_options() | {"columns": inputs.columns}
+    options: dict[str, Any] = request.run_options() | {"columns": inputs.columns}
     monitor = Monitor(inputs.samples[0], inputs.time, every, run_length, tolerance, **options)
     with created(state, monitor._model) as file:
         file.write(monitor._state)
@@ -56,15 +56,14 @@ def start(
 
 
 @app.command()
-@takes("workers", *READING, *OUTPUT)
+@takes("workers", *READING, "json")
 def update(state: State, file: o.File, *, request: Request) -> None:
     """Judge the rows of a file, unless they came before. The exit status is 1 while an alarm is open."""
     from meanmap.cli.inputs import read_inputs
-    from meanmap.cli.output import check_report, show
+    from meanmap.cli.output import show
     from meanmap.inference.monitor.inputs import untaken_rows
     from meanmap.inference.monitor.store import opened
 
-    check_report(request.report, [state])
     with opened(state) as stored:
         remembered = json.loads(stored.get("command"))
     unset = {name: value for name, value in remembered.items() if getattr(request, name) in (None, [])}
@@ -75,7 +74,7 @@ def update(state: State, file: o.File, *, request: Request) -> None:
         status = monitor.update(rows if len(rows) else [])
     if known := len(table) - len(rows):
         inputs.notes.append(f"{known:,} of its {len(table):,} rows came before, and were not counted again.")
-    show(replace(status, notes=(*inputs.notes, *status.notes)), as_json=request.json, report=request.report)
+    show(replace(status, notes=(*inputs.notes, *status.notes)), as_json=request.json, report=None)
     raise typer.Exit(int(status.alarm or bool(status.alarms)))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from meanmap.data.sample import Name
 from meanmap.inference.changes.periods import Moment
 from meanmap.inference.effects.checks import Check
+from meanmap.inference.monitor.intake import FAULTS
 from meanmap.primitives.arrays import Floats
 from meanmap.report.charts import Chart, HeatMap, Variable
 from meanmap.report.charts.canvas import COLOURS, GREY, RED, name_places, prepare
@@ -84,4 +85,4 @@ def column_rows(columns: Mapping[Name, Check], most: int = _NAMED_COLUMNS) -> li
 
 
 def _in_words(check: Check) -> str:
-    return check.aspect if check.values is None else happening(check)
+    return check.aspect if check.aspect in FAULTS else happening(check)

@@ -22,7 +22,7 @@ from meanmap.primitives.caching import unlocked_property
 from meanmap.views.schema import Schema
 
 NEW_LEVEL = "(new)"
-VANISHED, RETYPED, NEW_UNIT = "column is absent", "type changed", "unit changed"
+FAULTS = VANISHED, RETYPED, NEW_UNIT = "column is absent", "type changed", "unit changed"
 
 
 class Arrival(NamedTuple):

@@ -42,7 +42,7 @@ _TYPES = (
 
 
 def packed(record: Any) -> bytes:
-    """A NumPy archive of the record's arrays, with the JSON that ties them together as the array "settings"."""
+    """A NumPy archive of the record's arrays, with the JSON that ties them together as "settings"."""
     settings, arrays = flatten(record)
     archive = io.BytesIO()
     np.savez(archive, settings=np.frombuffer(json.dumps(settings).encode(), np.uint8), **arrays)  # type: ignore[arg-type]

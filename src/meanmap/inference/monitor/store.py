@@ -173,7 +173,7 @@ def save(
         if file.get("stamp").decode() not in stamps:
             if not overwrite and file.read()[1].rows:
                 raise InputError(
-                    f"{os.fspath(path)!r} holds another monitor, or has been updated since this one was loaded."
+                    f"{os.fspath(path)!r} holds another monitor, or was updated after this one was loaded."
                     " Saving would lose its steps. Load it again, or save with overwrite=True."
                 )
             file.create(model)
@@ -195,5 +195,6 @@ def _transaction(path: Path, name: Any, *, write: bool) -> Iterator[StateFile]:
         if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
             raise InputError(f"Cannot use {os.fspath(name)!r}: {error}. Nothing was changed.") from None
         raise InputError(
-            f"{os.fspath(name)!r} is damaged, or is not a monitor's file ({error}). Restore a copy, or start anew."
+            f"{os.fspath(name)!r} is damaged, or is not a monitor's file ({error})."
+            " Restore a copy, or start anew."
         ) from None

@@ -74,7 +74,7 @@ class Presenter(BasePresenter[History]):
             lines.append(f"{rows} for a step of {model.stepping} to fill.")
         if not isinstance(history, Status):
             lines.append(
-                f"A step is {model.stepping}, and false alarms come once in about {model.run_length:,g} steps."
+                f"A step is {model.stepping}. False alarms come once in about {model.run_length:,g} steps."
             )
         return lines
 
@@ -102,7 +102,7 @@ class Presenter(BasePresenter[History]):
             [(start * scale, end * scale) for start, end in opened.tolist()],
             joined=len(matrix) > 1,
             threshold=1.0,
-            caption="A red line is an alarm, which stayed open where it is shaded. Below, each column's score.",
+            caption="A red line is an alarm, open where it is shaded. Below, each column's score.",
             wide=True,
         )
         return [chart]
