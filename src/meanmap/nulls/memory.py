@@ -21,7 +21,7 @@ _FLOORS, _FLOOR_PRIOR = np.array([0, 0.03]), np.array([0.92, 0.08])
 _OWN_PRIOR = 0.3
 """The share of the prior that is not learnt from the other features, so that one may differ from them all."""
 _LEAST_TERMS = 5
-_DOUBT_COST, _MOST_DOUBT = 0.6, 2.0
+_DOUBT_COST, _MOST_DOUBT = 0.9, 2.0
 """A short series looks less persistent than it is, so doubt raises the logarithm of its noise."""
 _PEAK, _BELOW_PEAK = 25, 0.7
 """A term with this many times the power of the lower ones is a cycle, which leaks this far down."""

@@ -22,8 +22,8 @@ from meanmap.primitives.labels import tally
 from meanmap.rows.sorting import Flags, SortOrder, centred_runs, level_changes
 from meanmap.rows.structure import places_in_time
 
-FLAGGED = 0.01
-"""At most about this share of tables with independent rows are taken for series."""
+FLAGGED = 0.02
+"""A loose bound on the share of tables with independent rows that are taken for series."""
 _FLAGGED_VARIABLE = 0.03
 """The same for each of two paired variables, which must both have memory."""
 _SAMPLES, _WINDOWS = 16, 4

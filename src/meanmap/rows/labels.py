@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.convert import as_sample
+from meanmap.data.convert import as_labels, as_sample
 from meanmap.data.missing import refuse_missing
 from meanmap.data.pooling import pool
 from meanmap.data.sample import Name, Sample
@@ -49,11 +49,12 @@ def column_names(option: Any, samples: Sequence[Sample]) -> list[Name]:
 
 def given_labels(option: Any, what: str, sizes: Sequence[int]) -> Sample:
     """One label a row, given for all rows at once or as a sequence for each sample."""
+    read = as_sample if what == "time" else as_labels
     apart = isinstance(option, list | tuple) and len(option) == len(sizes) > 1
     if apart and all(hasattr(part, "__len__") and not isinstance(part, str) for part in option):
-        parts, expected = [replace(as_sample(part, what), named=False) for part in option], list(sizes)
+        parts, expected = [replace(read(part, what), named=False) for part in option], list(sizes)
     else:
-        parts, expected = [as_sample(option, what)], [sum(sizes)]
+        parts, expected = [read(option, what)], [sum(sizes)]
     if (counts := [len(part) for part in parts]) != expected:
         raise InputError(
             f"{what} has {' and '.join(map(str, counts))} labels for {' and '.join(map(str, sizes))} rows."

@@ -40,12 +40,14 @@ from meanmap.rkhs.function import Function
 from meanmap.rows.binning import interval_units, make_partition
 from meanmap.rows.centring import centred_gram
 from meanmap.rows.partition import Partition
+from meanmap.rows.rotated import Rotated
 from meanmap.rows.structure import Structure
 from meanmap.views.encoder import DEFAULT_VIEWS, Encoder
 from meanmap.views.space import scale_in_words
 
-_BROAD_VIEWS = ("columns", "far", "overall", "pairs", "linear", "smooth")
-"""The others measure a row by its nearest rows, which in a series or a group are its own neighbours."""
+_LOCAL_VIEWS = ("leverage", "density", "clusters")
+"""These measure a row by its nearest rows, which in a series or a group are its own neighbours."""
+_FEW_COLUMNS = 16
 _WITNESS_LANDMARKS = 512
 _INTERVAL_ROWS, _STRATIFIED_ROWS = 32_768, 2048
 
@@ -87,7 +89,7 @@ class Comparison(Question):
         kernel = self.kernel.adapt(rows)
         encoder, summed = None, {}
         if self.search and self.options.method == "permutation" and isinstance(kernel, Automatic):
-            encoder = Encoder.fit(rows, DEFAULT_VIEWS if bins.exact else _BROAD_VIEWS, kernel, unseen=False)
+            encoder = Encoder.fit(rows, _sound_views(bins, rows.width), kernel, unseen=False)
         sums = kernel_sums(rows, kernel, encoder.spacing if encoder else None, bins, self.options)
         form = bins.gram_statistic(sums.bins)
         if encoder:
@@ -246,6 +248,15 @@ class Comparison(Question):
         if self.features is not None:
             return MappedPoints(self.features, sample.on_host())
         return self.kernel.points(sample, Use(contrast=True, ranking=True))
+
+
+def _sound_views(bins: Partition, width: int) -> list[str]:
+    """The views whose features the null of `bins` holds for."""
+    unsound = [] if bins.exact else [*_LOCAL_VIEWS]
+    if isinstance(bins, Rotated):
+        # Whitening spreads one slow column so thinly over many features that none shows its memory.
+        unsound += ["smooth", "linear"] if width > _FEW_COLUMNS else ["smooth"]
+    return [name for name in DEFAULT_VIEWS if name not in unsound]
 
 
 def _contrast(first: Ints, structure: Structure) -> Floats:
