@@ -14,7 +14,7 @@ import triton.language as tl
 
 from meanmap.primitives.arrays import Array
 
-_DOWN, _ACROSS, _WARPS = 128, 32, 4
+_DOWN, _ACROSS, _WARPS = 64, 32, 4
 _PROGRAMS = 2048
 """About how many programs keep a large GPU busy. With few rows, each takes only some of the columns."""
 
@@ -46,7 +46,8 @@ def pair_sums(
     with torch.cuda.device(sums.device):
         _pair_sums[down, across](
             *_flat(own), *_flat(other), *blocks, pulling, sums, pulls, count, span,
-            width, len(other.columns), other is not own, held, padded, _DOWN, _ACROSS, num_warps=_WARPS,
+            width, len(other.columns), other is not own, held, padded, _DOWN, _ACROSS,
+            num_warps=_WARPS, num_stages=1,
         )  # fmt: skip
     return sums.double().sum(0), None if pulling is None else pulls.sum(0)
 
@@ -59,7 +60,7 @@ def _flat(side: Side) -> tuple[Array, ...]:
 @triton.jit
 def _kernel(columns, factors, stretches, shifts, count, i, j, width: tl.constexpr):
     squared = tl.zeros((i.shape[0], j.shape[0]), tl.float32)
-    for _ in tl.static_range(width):  # differences lose no digits, however far from the centre
+    for _ in range(width):  # differences lose no digits, however far from the centre
         gap = tl.load(columns + i)[:, None] - tl.load(columns + j)[None, :]
         squared += gap * gap
         columns += count
