@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meanmap.data.sample import Sample
+from meanmap.data.sample import Name, Sample
 from meanmap.engine.cholesky import centred_features
 from meanmap.engine.costs import PRODUCT_COST
 from meanmap.engine.joint import joint_sums, joint_work
@@ -22,6 +22,11 @@ _BLOCK_CELLS, _LEAST_BLOCK = 2**22, 2048
 _PAGE_VARIABLES = 24
 _CELL_WORK = 1000.0
 """That of finding the features of one value."""
+
+
+def whole_columns(table: Sample) -> tuple[Name, ...]:
+    """The names of the columns, with one for all the parts of a column of vectors."""
+    return tuple(dict.fromkeys(table.vectors.get(j, name) for j, name in enumerate(table.names)))
 
 
 def column_hsic(
@@ -50,8 +55,8 @@ def column_hsic(
 def _all_pairs(points: list[Points], unbiased: bool) -> Floats:
     features = list(over_items(_features, points, len(points) * len(points[0]) * _CELL_WORK))
     values = np.zeros((len(points), len(points)))
-    if thin := [j for j, own in enumerate(features) if own is not None and own.size]:
-        values[np.ix_(thin, thin)] = _from_features([features[j] for j in thin], unbiased)
+    if few := {j: own for j, own in enumerate(features) if own is not None and own.size}:
+        values[np.ix_(list(few), list(few))] = _from_features(list(few.values()), unbiased)
     varying = [j for j, own in enumerate(features) if own is None or own.size]
     # A kernel with a corner, or a category with many levels, has no few features.
     pairs = [

@@ -17,7 +17,7 @@ from meanmap.engine.sums import bin_sums, pass_work
 from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError, check_choice, listing
 from meanmap.inference import formulas
-from meanmap.inference.column_hsic import column_hsic
+from meanmap.inference.column_hsic import column_hsic, whole_columns
 from meanmap.inference.estimator_inputs import checked_options, fitted_points
 from meanmap.inference.levels import Levels
 from meanmap.inference.results import plain
@@ -170,8 +170,8 @@ def hsic_matrix(
             [as_sample(table, "the table", layer=layer)], chosen, columns, exclude
         )
         notes = [*rows.notes, *notes]
-        if not 2 <= rows.width <= MOST_LABELS:
-            raise InputError(f"A matrix takes from 2 to {MOST_LABELS:,} columns, not {rows.width:,}.")
+        if not 2 <= len(names := whole_columns(rows)) <= MOST_LABELS:
+            raise InputError(f"A matrix takes from 2 to {MOST_LABELS:,} columns, not {len(names):,}.")
         check_gaps(chosen, rows, nan_policy)
         if nan_policy == "omit" and (kept := complete_rows([rows])) is not None:
             notes.append(f"Dropped {len(rows) - len(kept):,} incomplete rows.")
@@ -179,7 +179,7 @@ def hsic_matrix(
         elif gappy := [name for name, gaps in zip(rows.names, rows.gaps, strict=True) if gaps]:
             notes.append(f"Being missing counts as a value in column {listing(gappy)}.")
         check_rows(rows, 4, "a matrix of HSIC")
-        variables = [rows.select([name]).on_host() for name in rows.names]
+        variables = [rows.select([name]).on_host() for name in names]
         kernels = tuple(chosen.adapt(variable) for variable in variables)
         values, more = column_hsic(kernels, variables, unbiased=estimator == "unbiased", normalize=normalize)
-    return Matrix("normalised HSIC" if normalize else "HSIC", values, rows.names, kernels, (*notes, *more))
+    return Matrix("normalised HSIC" if normalize else "HSIC", values, names, kernels, (*notes, *more))

@@ -11,7 +11,7 @@ from meanmap.data.convert import as_sample
 from meanmap.data.sample import Name, Sample
 from meanmap.data.ties import recurring_whole_numbers
 from meanmap.engine.threads import using_workers
-from meanmap.inference.column_hsic import column_hsic
+from meanmap.inference.column_hsic import column_hsic, whole_columns
 from meanmap.inference.screen.api import screen
 from meanmap.kernels.automatic import Automatic
 from meanmap.primitives.arrays import Floats, Ints
@@ -24,9 +24,9 @@ _REDUNDANT = 0.02
 """A column is a copy of those chosen if they leave less than this share of its Gram matrix."""
 
 
-def relevance(table: Sample, target: Any, workers: int = -1) -> tuple[list[Name], Floats, Floats]:
+def relevance(table: Sample, target: Any, workers: int = -1) -> tuple[tuple[Name, ...], Floats, Floats]:
     """The columns, with one name for a column of vectors, and the screen's effect and p-value of each."""
-    names = list(dict.fromkeys(table.vectors.get(j, name) for j, name in enumerate(table.names)))
+    names = whole_columns(table)
     found = screen(table, target, workers=workers).columns
     effects = np.array([found[name].effect if name in found else 0.0 for name in names])
     return names, effects, np.array([found[name].pvalue if name in found else 1.0 for name in names])

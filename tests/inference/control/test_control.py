@@ -119,7 +119,7 @@ def test_rows_without_a_control_beside_them_are_named():
     x, by = np.random.default_rng(5).normal(size=12), list("cccccaaabbbd")
     result = against_control(x, by, "c", strata=[0] * 7 + [1] * 4 + [0])
     assert {level: result.pairs[level, "c"].size for level in "ad"} == {"a": 2, "d": 1}
-    assert all(words in " ".join(result.notes) for words in ("4 rows in strata", "level 'b'"))
+    assert all(words in " ".join(result.notes) for words in ("4 rows from strata", "level 'b'"))
     assert against_control([1.0, 2, 8, 9], list("ccaa"), "c").verdict == "cannot tell"
     assert against_control(np.ones(40), list("ca" * 20), "c").pvalue == 1
 

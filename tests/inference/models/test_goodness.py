@@ -55,7 +55,7 @@ def test_importance_weights_mend_a_proposal():
 def test_the_result_prints_pickles_and_reports(tmp_path):
     x = np.random.default_rng(5).normal(1, 1, 60)
     result = pickle.loads(pickle.dumps(mm.ksd_test(x, lambda rows: -rows, rng=0)))
-    assert str(result).startswith("Different: x does not fit the model.")
+    assert str(result).startswith("Different: x departs from the model.")
     assert result.to_dict()["test"] == "ksd"
     result.report(tmp_path / "fit.html")
     assert mm.ksd_test([1.0, 2.0], [-1.0, -2.0]).verdict == "cannot tell"

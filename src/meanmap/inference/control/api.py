@@ -22,7 +22,7 @@ from meanmap.inference.control.inputs import PooledLevels
 from meanmap.inference.control.layout import Layout
 from meanmap.inference.control.result import ControlPair, ControlResult
 from meanmap.inference.control.search import Search
-from meanmap.inference.control.series import FAINT_MEMORY, series_pieces
+from meanmap.inference.control.series import FAINT_MEMORY, in_pieces
 from meanmap.inference.notes import kernel_notes
 from meanmap.inference.screen.evidence import false_discovery_values
 from meanmap.inference.two_sample.inputs import ColumnChoice
@@ -88,8 +88,8 @@ def against_control(
         structure, said = _structure(pooled, search, options)
         found = _findings(pooled, search, structure)
         if structure.rival and structure.rival.units is not None:
-            others = _findings(pooled, search, structure.rival)
-            found = {level: max(each, others.get(level, each)) for level, each in found.items()}
+            rival = _findings(pooled, search, structure.rival)
+            found = {level: max(each, rival.get(level, each)) for level, each in found.items()}
         spread = _spread(fitted, pooled.rows.take(evenly(int(pooled.edges[1]), _SPREAD_ROWS)))
         notes = [*pooled.notes, *kernel_notes(chosen, pooled.rows), *said, *_losses(pooled, found)]
     qvalues = false_discovery_values(np.array([each.pvalue for each in found.values()])).tolist()
@@ -123,9 +123,8 @@ def _structure(pooled: PooledLevels, search: Search, options: Options) -> tuple[
     sizes, facts = [size for size in np.diff(pooled.edges).tolist() if size], pooled.facts
     structure, notes = decide([pooled.rows], sizes, facts, options)
     if structure.kind == "series":
-        if (pieces := series_pieces(pooled.rows, pooled.owners, structure, search)) is not None:
-            return replace(structure, units=pieces), notes
-        # The strata explain the order, or it was chance.
+        if (pieces := in_pieces(pooled, structure, search)) is not None:
+            return pieces, notes
         structure, notes = decide(
             [pooled.rows], sizes, replace(facts, opaque=True), replace(options, rows="auto")
         )
@@ -148,7 +147,7 @@ def _findings(pooled: PooledLevels, search: Search, structure: Structure) -> dic
                 contrast = Contrast(side, control)
                 pvalue, member = search(contrast)
                 pvalue **= 1 / FAINT_MEMORY if structure.kind == "series" else 1
-                floor, statistic = math.exp(contrast.log_floor), contrast.mmd2(search.kernel_part)
+                floor, statistic = math.exp(contrast.log_floor), search.mmd2(contrast)
                 found[level] = _Finding(pvalue, floor, statistic, layout.size(level), search.words(member))
         return found
 
@@ -163,7 +162,7 @@ def _losses(pooled: PooledLevels, found: dict[int, _Finding]) -> list[str]:
         raise InputError("No level has rows in a stratum of the control, so nothing can be compared.")
     notes = []
     if lost := pooled.edges[-1] - pooled.edges[1] - sum(each.size for each in found.values()):
-        notes.append(f"Left out {lost:,} row{'s' * int(lost > 1)} in strata where the control has none.")
+        notes.append(f"Left out {lost:,} row{'s' * int(lost > 1)} from strata or periods without the control.")
     if absent := [level for place, level in enumerate(pooled.levels) if place and place not in found]:
         notes.append(f"Left out level {listing(absent)}, with no rows to compare.")
     return notes

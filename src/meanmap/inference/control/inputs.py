@@ -32,6 +32,8 @@ class PooledLevels:
     levels: list[Any]
     labels: list[str]
     edges: Ints
+    positions: Ints
+    """Each row's place in the table."""
     facts: RowFacts
     notes: list[str]
 
@@ -78,7 +80,7 @@ class PooledLevels:
             opaque=isinstance(kernel, Precomputed),
         )
         edges = np.cumsum([0, *map(len, members.values())])
-        return cls(tested.take(used), list(members), list(map(split.label, members)), edges, facts, notes)
+        return cls(tested.take(used), list(members), list(map(split.label, members)), edges, used, facts, notes)
 
     @property
     def owners(self) -> Ints:

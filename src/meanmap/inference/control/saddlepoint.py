@@ -31,7 +31,7 @@ def log_tail(scores: Floats, strata: Ints, counts: Floats, multipliers: Floats, 
     def sums(cells: Floats) -> Floats:
         return np.add.reduceat(cells, starts, axis=1)
 
-    variance = np.vdot(counts, sums(shares * terms**2))
+    variance = float(np.vdot(counts, sums(shares * terms**2)))
     if not (variance > 0 and observed > 0):
         return 0.0
     low, high = 0.0, _MOST_EXPONENT / abs(terms).max()
@@ -42,7 +42,7 @@ def log_tail(scores: Floats, strata: Ints, counts: Floats, multipliers: Floats, 
         tilted /= totals[:, owners]
         means = sums(tilted * terms)
         squares = (terms - means[:, owners]) ** 2
-        variance = max(np.vdot(counts, sums(tilted * squares)), 1e-300)
+        variance = max(float(np.vdot(counts, sums(tilted * squares))), 1e-300)
         short = observed - np.vdot(counts, means)
         if short**2 < 1e-4 * variance or step == _STEPS - 1:
             break

@@ -40,7 +40,8 @@ class Search:
 
     kernel_features: FeatureMap
     offset: Floats
-    """About the mean of the kernel's features, without which float32 might not do."""
+    unit: float
+    """About the mean and the size of the kernel's features, without which float32 might not hold them."""
     encoder: Encoder | None
     order: Ints
     """The encoder's features, so arranged that each sum below takes a run of them."""
@@ -53,13 +54,14 @@ class Search:
         """For a fitted kernel. Only the automatic one has further `views`."""
         rank, rng = options.rank or DEFAULT_RANK, options.stream("features")
         features = feature_map(kernel, rows, options.approximation, rank, rng)
-        offset = features(subsample(rows, 64)).mean(axis=0)
+        few = features(subsample(rows, 64))
+        offset, unit = few.mean(axis=0), float(np.ptp(few, axis=0).max(initial=0)) or 1.0
         sums, weights = [(_TOGETHER, slice(0, len(offset)))], [_KERNEL_WEIGHT]
         encoder = None
         if views and isinstance(kernel, Automatic):
             encoder = Encoder.fit(rows, tuple(_SINGLE_WEIGHTS), kernel, unseen=False)
         if encoder is None or "columns" not in encoder.views:
-            return cls(features, offset, None, np.arange(0), tuple(sums), np.zeros(1))
+            return cls(features, offset, unit, None, np.arange(0), tuple(sums), np.zeros(1))
         singles, aspects = _feature_weights(encoder)
         order = np.argsort(aspects, kind="stable")
         for aspect, (words, weight) in _MANY.items():
@@ -68,7 +70,7 @@ class Search:
                 sums.append((words, slice(start, stop)))
                 weights.append(weight)
         every = np.append(weights, singles[order])
-        return cls(features, offset, encoder, order, tuple(sums), np.log(every / every.sum()))
+        return cls(features, offset, unit, encoder, order, tuple(sums), np.log(every / every.sum()))
 
     @property
     def kernel_part(self) -> slice:
@@ -81,11 +83,14 @@ class Search:
     def encode(self, rows: Sample) -> Floats:
         """(rows, features), in float32."""
         features = np.empty((len(rows), self.width), np.float32)
-        features[:, self.kernel_part] = self.kernel_features(rows) - self.offset
+        features[:, self.kernel_part] = (self.kernel_features(rows) - self.offset) / self.unit
         if self.encoder:
             found = np.concat(list(self.encoder.transform(rows).values()), axis=1)
             features[:, len(self.offset) :] = found.take(self.order, axis=1)
         return features
+
+    def mmd2(self, contrast: Contrast) -> float:
+        return contrast.mmd2(self.kernel_part) * self.unit**2
 
     def __call__(self, contrast: Contrast) -> tuple[float, int]:
         """The p-value of the whole search, by a weighted Bonferroni bound, and the member that gave it."""

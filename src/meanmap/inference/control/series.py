@@ -1,9 +1,11 @@
-"""Pieces of a series that are long enough to count as independent units."""
+"""A series as pieces that are long enough to count as independent units."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from meanmap.data.convert import as_sample
-from meanmap.data.sample import Sample
+from meanmap.inference.control.inputs import PooledLevels
 from meanmap.inference.control.search import Search
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.detector import memory_pvalue
@@ -17,21 +19,52 @@ _MARGIN = 2
 """Pieces are so many times as long as those that show no memory."""
 FAINT_MEMORY = 1.25
 """What memory is left may still swell the variance so much, and so divide the logarithm of a p-value."""
+_PERIODS = 32
 
 
-def series_pieces(rows: Sample, owners: Ints, structure: Structure, search: Search) -> Ints | None:
-    """A label for each piece of each level's run through a stratum, or None if the runs show no memory."""
-    runs = owners if structure.strata is None else subdivided(owners, structure.strata)
-    order = np.argsort(runs, kind="stable") if structure.time is None else np.lexsort([structure.time, runs])
+def in_pieces(pooled: PooledLevels, structure: Structure, search: Search) -> Structure | None:
+    """With the pieces as units, or None if the strata explain the order, or it was chance.
+
+    Levels that run side by side share their seasons. They are compared within periods, and only the memory
+    that a level does not share with its neighbours in time sets the length of a piece.
+    """
+    owners = pooled.owners
+    times = np.zeros(len(owners)) if structure.time is None else structure.time
+    order = np.lexsort([pooled.positions, times])
+    strata = np.zeros(len(owners), np.intp) if structure.strata is None else structure.strata
+    runs, neighbours = subdivided(owners, strata), _neighbours(owners, order)
+
+    def features(rows: Ints) -> Floats:
+        own = search.encode(pooled.rows.take(rows).on_host())
+        return own if neighbours is None else own - search.encode(pooled.rows.take(neighbours[rows]).on_host())
+
     sizes = np.bincount(runs)
-    starts, longest = np.cumsum(sizes) - sizes, np.argsort(-sizes, kind="stable")[:_RUNS]
-    shown = np.maximum(sizes[longest] * min(1, _CELLS / search.width / sizes[longest].sum()), 1).astype(int)
-    stretches = [order[start : start + count] for start, count in zip(starts[longest], shown, strict=True)]
-    if (length := _memory_length([search.encode(rows.take(own).on_host()) for own in stretches])) == 1:
+    longest = np.argsort(-sizes, kind="stable")[:_RUNS]
+    share = min(1, _CELLS / search.width / sizes[longest].sum())
+    length = _memory_length([features(order[runs[order] == run][: 1 + int(share * sizes[run])]) for run in longest])
+    if length == 1 and neighbours is None:
         return None
-    counts, places = np.maximum(sizes // (_MARGIN * length), 1), np.empty(len(runs), np.intp)
-    places[order] = places_within(runs[order])
-    return dense((np.cumsum(counts) - counts)[runs] + places * counts[runs] // sizes[runs])
+    length *= _MARGIN if length > 1 else 1
+    if neighbours is not None:
+        periods = np.clip(np.median(sizes[longest]) // (_MARGIN * length), 1, _PERIODS)
+        strata = subdivided(strata, (np.argsort(order) * periods / len(order)).astype(np.intp))
+        runs = subdivided(owners, strata)
+    sizes, places = np.bincount(runs), np.empty(len(runs), np.intp)
+    counts, places[order] = np.maximum(sizes // length, 1), places_within(runs[order])
+    pieces = (np.cumsum(counts) - counts)[runs] + places * counts[runs] // sizes[runs]
+    return replace(structure, units=dense(pieces), strata=strata)
+
+
+def _neighbours(owners: Ints, order: Ints) -> Ints | None:
+    """For each row, one of another level that is near it in time, if the levels take turns that often."""
+    changes = np.flatnonzero(np.diff(owners[order]))
+    shares = np.bincount(owners) / len(owners)
+    if len(changes) < max(len(owners) * (1 - shares @ shares) / 2, 4 * len(shares)):
+        return None
+    last_change = np.searchsorted(changes, np.arange(len(order))) - 1
+    neighbours = np.empty_like(order)
+    neighbours[order] = order[np.where(last_change >= 0, changes[last_change], changes[0] + 1)]
+    return neighbours
 
 
 def _memory_length(runs: list[Floats]) -> int:

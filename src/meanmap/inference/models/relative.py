@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from meanmap.kernels.custom import KernelLike, kernels_for
 from meanmap.nulls.adaptive import View
 from meanmap.nulls.multipliers import Rotations
 from meanmap.options import ALPHA, Options, Rows, labelled, seed_from
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.binning import independent_pieces
 from meanmap.rows.labels import dense
 from meanmap.rows.rotated import Rotated
@@ -132,7 +132,7 @@ class Relative(Question):
             [kernel],
             [rows],
             lambda each: pass_work(each[0]),
-            options.approximation,
+            cast(Approximation, options.approximation),
             options.rank,
             options.stream("features"),
         )
@@ -181,7 +181,7 @@ def _distances(blocks: Floats, trace: float, sizes: Sequence[int]) -> tuple[tupl
     )
 
 
-def _jackknife(between: Floats, counts: Floats, gap: int) -> tuple[float, Floats]:
+def _jackknife(between: Floats, counts: Ints, gap: int) -> tuple[float, Floats]:
     """The contrast over pairs of pieces more than `gap` apart, and the (samples, pieces) influences on it."""
     places = np.arange(counts.shape[1])
     apart = abs(places[:, None] - places) > gap
@@ -206,7 +206,7 @@ def _null_spreads(distances: Sequence[float], spread: float, sizes: Sequence[int
     return np.append(1, np.sqrt(np.maximum((common + chance) / (own + chance), 1)))
 
 
-def _terms(values: Floats, counts: Floats, series: bool) -> tuple[Floats, str | None]:
+def _terms(values: Floats, counts: Ints, series: bool) -> tuple[Floats, str | None]:
     """The mean of `values`, and then terms that would share its law if it were 0."""
     if not series:
         # The sample with the fewest pieces may hold most of the variance.

@@ -108,7 +108,7 @@ def _exponents(encode: Encode, source: Sample, target: Sample, few: Sample) -> F
     goal = total / len(target)
 
     def encoded(page: list[Sample]) -> Floats:
-        return ((encode(page[0]) - goal) @ axes).astype(np.float32)
+        return np.asarray((encode(page[0]) - goal) @ axes, np.float32)
 
     features = np.concat(list(over_rows(encoded, [source], row_work, rows=fitted)))
     noise = 1 / len(features) + 1 / len(target)

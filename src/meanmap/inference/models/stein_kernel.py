@@ -12,7 +12,7 @@ from meanmap.data.missing import refuse_missing
 from meanmap.data.pooling import match_columns
 from meanmap.data.sample import Sample
 from meanmap.errors import InputError, InputTypeError
-from meanmap.kernels.base import Kernel, Points
+from meanmap.kernels.base import Points
 from meanmap.kernels.geometry import centre_of, in_range
 from meanmap.kernels.radial import Gaussian, InverseMultiquadric, known_bandwidth
 from meanmap.primitives.arrays import Array, Ints, is_tensor, like, namespace, to_numpy, widen
@@ -31,7 +31,7 @@ class Scored:
     kernel: SmoothKernel
 
     @classmethod
-    def of(cls, x: Any, score: Any, kernel: Kernel | None) -> Scored:
+    def of(cls, x: Any, score: Any, kernel: object) -> Scored:
         """Without a kernel, each column is measured in its own mean deviation."""
         if kernel is not None and type(kernel) not in (Gaussian, InverseMultiquadric):
             raise InputTypeError(

@@ -14,6 +14,7 @@ from meanmap.engine.sums import apply_gram
 from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError, check_count
 from meanmap.inference.models.stein_kernel import Scored
+from meanmap.inference.two_sample.inputs import ColumnChoice, chosen_columns
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Points
 from meanmap.kernels.custom import KernelLike, kernels_for
@@ -38,12 +39,13 @@ class _Cornered(Automatic):
         return 0.25 * decay(root(squared.copy())) + decay(squared, 0.5)
 
 
-def thin(x: Any, n: int, kernel: KernelLike | None = None, score: Any = None, *, workers: int = -1) -> Ints:
+def thin(x: Any, n: int, kernel: KernelLike | None = None, score: Any = None, *, columns: ColumnChoice = None, exclude: ColumnChoice = None, workers: int = -1) -> Ints:
     """The positions, in rising order, of `n` different rows of `x` that stand for all of them.
 
     Rows are chosen one by one to lower the MMD between those chosen and all of `x` (herding). Each is then
     swapped for a better one, if there is any. `kernel` is any kernel. The default takes any table: it is the
-    automatic kernel plus a quarter of a Laplace kernel on the same distances.
+    automatic kernel plus a quarter of a Laplace kernel on the same distances. `columns` and `exclude` choose
+    the columns, and by default identifiers and dates are left out.
 
     With a `score`, as for `ksd2`, the rows stand for the model instead, and lower the Stein discrepancy. That
     passes over the burn-in of a chain. Nothing is random, and `workers` counts threads.
@@ -56,8 +58,10 @@ def thin(x: Any, n: int, kernel: KernelLike | None = None, score: Any = None, *,
     with using_workers(workers):
         if score is None:
             (chosen,) = kernels_for(_Cornered() if kernel is None else kernel, 1)
-            rows = chosen.checked([as_sample(x)]).on_host()
+            rows = chosen.checked(chosen_columns([as_sample(x)], chosen, columns, exclude)[0]).on_host()
             return _in_parts(_herded, chosen.adapt(rows).points(rows), rows, n)
+        if columns is not None or exclude is not None:
+            raise InputError("A score speaks of all the columns of x, so none can be chosen or left out.")
         scored = Scored.of(x, score, kernel).on_host()
         return _in_parts(_stein_thinned, scored.points(), scored.rows, n)
 

@@ -8,7 +8,7 @@ class Presenter(TestPresenter):
     pattern = "a misfit"
 
     def claim(self) -> str:
-        return f"{self.result.labels[0]} does not fit the model"
+        return f"{self.result.labels[0]} departs from the model"
 
     def plain_lines(self, *, whole: bool) -> list[str]:
         if self.result.verdict != "no evidence":
