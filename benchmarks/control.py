@@ -45,6 +45,12 @@ def series(rng, by):
     return lfilter([1], [1, -0.7], rng.normal(size=(len(by), 3)), axis=0), {}
 
 
+def sensors(rng, by):
+    """The levels take turns. Each has a memory of its own, and all share a season."""
+    times = np.concat([np.arange(size) / size for size in np.bincount(by)])
+    return series(rng, by)[0] + 3 * np.sin(9 * times)[:, None], {"time": times}
+
+
 NULLS = [
     (normal, 5000, 5000, 20),
     (normal, 50, 200, 50),
@@ -53,6 +59,7 @@ NULLS = [
     (plates, 5000, 5000, 20),
     (wells, 4000, 2500, 40),
     (series, 10_000, 500, 400),
+    (sensors, 1000, 100, 1000),
 ]
 
 

@@ -102,7 +102,7 @@ def copies(rng, by):
 def test_the_level_holds(make):
     by = levels_of(2000, 200, 30)
     x, options = make(np.random.default_rng(3), by)
-    found = pvalues(against_control(x, by, 0, rank=32, **options))
+    found = pvalues(against_control(x, by, 0, rank=32, rng=0, **options))
     assert np.mean(found <= 0.05) < 0.1
     assert found.min() > 1e-5
 
@@ -111,8 +111,24 @@ def test_groups_and_series_keep_their_power():
     by = levels_of(2000, 3, 500)
     for make in (wells, series):
         x, options = make(np.random.default_rng(4), by)
-        result = against_control(x + 3.0 * (by == 2)[:, None], by, 0, rank=32, **options)
+        result = against_control(x + 3.0 * (by == 2)[:, None], by, 0, rank=32, rng=0, **options)
         assert result.pairs[2, 0].qvalue < 1e-3
+
+
+def test_levels_side_by_side_share_their_seasons_but_not_their_own_memory():
+    rng, by = np.random.default_rng(6), np.arange(2400) % 4
+    season = 3 * np.sin(np.arange(2400) / 280)[:, None]
+    shared = against_control(season + rng.normal(size=(2400, 2)) + 0.5 * (by == 3)[:, None], by, 0, rng=0)
+    assert (shared.rows, shared.discoveries[0]) == ("series", 3)
+    assert shared.pairs[3, 0].qvalue < 0.01
+    own = lfilter([1], [1, -0.9], rng.normal(size=(600, 8)), axis=0).reshape(2400, 2)
+    assert against_control(season + own, by, 0, rng=0).pvalue > 0.01
+
+
+def test_a_named_kernel_takes_any_units():
+    x, by = np.random.default_rng(7).normal(size=200) + np.arange(200) % 2 / 2, np.arange(200) % 2
+    tiny, huge = (against_control(x * unit, by, 0, kernel=Linear()).pairs[1, 0] for unit in (1e-30, 1e30))
+    assert (tiny.pvalue, tiny.effect) == pytest.approx((huge.pvalue, huge.effect), rel=1e-3)
 
 
 def test_rows_without_a_control_beside_them_are_named():

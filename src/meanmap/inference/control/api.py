@@ -1,10 +1,9 @@
-"""`compare` with a control, which is encoded once. No level needs draws, so each takes milliseconds."""
+"""`compare` with a control, which is encoded once."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,17 +11,13 @@ from meanmap.data.sample import Sample
 from meanmap.data.summaries import evenly
 from meanmap.engine.approximation import Approximation, Rng
 from meanmap.engine.cluster import near
-from meanmap.engine.costs import FEATURE_COST
-from meanmap.engine.pages import over_pages
 from meanmap.engine.threads import using_workers
 from meanmap.engine.totals import totals
 from meanmap.errors import InputError, listing, option
-from meanmap.inference.control.contrast import Contrast
+from meanmap.inference.control.findings import Finding, findings, judged
 from meanmap.inference.control.inputs import PooledLevels
-from meanmap.inference.control.layout import Layout
 from meanmap.inference.control.result import ControlPair, ControlResult
 from meanmap.inference.control.search import Search
-from meanmap.inference.control.series import FAINT_MEMORY, in_pieces
 from meanmap.inference.notes import kernel_notes
 from meanmap.inference.screen.evidence import false_discovery_values
 from meanmap.inference.two_sample.inputs import ColumnChoice
@@ -30,19 +25,8 @@ from meanmap.inference.two_sample.pairs import Pairs
 from meanmap.kernels.base import Kernel, Use
 from meanmap.kernels.custom import KernelLike, kernels_for
 from meanmap.options import ALPHA, Options, Rows, seed_from
-from meanmap.rows.decision import decide
-from meanmap.rows.labels import straddling
-from meanmap.rows.structure import Structure
 
 _SPREAD_ROWS = 1024
-
-
-class _Finding(NamedTuple):
-    pvalue: float
-    floor: float
-    statistic: float
-    size: int
-    view: str
 
 
 def against_control(
@@ -68,7 +52,7 @@ def against_control(
     rng: Rng = None,
     **others: Any,
 ) -> ControlResult:
-    """The options are those of `compare`. Only the tests behind each pair's `columns` make draws."""
+    """The options are those of `compare`. Only whole two-sample tests of single levels make draws."""
     unusable = [name for name, value in others.items() if value is not None and name != "method"]
     unusable += ["method"] * (others.get("method", "permutation") != "permutation")
     if unusable:
@@ -85,11 +69,9 @@ def against_control(
         )
         fitted = chosen.adapt(pooled.rows)
         search = Search.of(pooled.rows, fitted, options, views=kernel is None)
-        structure, said = _structure(pooled, search, options)
-        found = _findings(pooled, search, structure)
-        if structure.rival and structure.rival.units is not None:
-            rival = _findings(pooled, search, structure.rival)
-            found = {level: max(each, rival.get(level, each)) for level, each in found.items()}
+        structure, in_units, said = judged(pooled, search, options)
+        test = partial(pooled.two_sample_test, None if kernel is None else fitted, structure, options)
+        found = findings(pooled, search, in_units, test)
         spread = _spread(fitted, pooled.rows.take(evenly(int(pooled.edges[1]), _SPREAD_ROWS)))
         notes = [*pooled.notes, *kernel_notes(chosen, pooled.rows), *said, *_losses(pooled, found)]
     qvalues = false_discovery_values(np.array([each.pvalue for each in found.values()])).tolist()
@@ -100,7 +82,7 @@ def against_control(
             unadjusted=each.pvalue,
             qvalue=qvalue,
             effect=_effect(each.statistic, spread),
-            test=partial(pooled.two_sample_test, level, None if kernel is None else fitted, options),
+            test=partial(test, level),
             **each._asdict(),
         )
         for (level, each), qvalue in zip(found.items(), qvalues, strict=True)
@@ -118,51 +100,13 @@ def against_control(
     )
 
 
-def _structure(pooled: PooledLevels, search: Search, options: Options) -> tuple[Structure, list[str]]:
-    """With the pieces of a series as its units."""
-    sizes, facts = [size for size in np.diff(pooled.edges).tolist() if size], pooled.facts
-    structure, notes = decide([pooled.rows], sizes, facts, options)
-    if structure.kind == "series":
-        if (pieces := in_pieces(pooled, structure, search)) is not None:
-            return pieces, notes
-        structure, notes = decide(
-            [pooled.rows], sizes, replace(facts, opaque=True), replace(options, rows="auto")
-        )
-    groups = structure.units if structure.kind == "groups" and structure.strata is None else None
-    if groups is not None and straddling(groups, pooled.owners).any():
-        notes.append(f"Some groups have rows in several levels. As {option('strata')} they would show more.")
-    return structure, notes
-
-
-def _findings(pooled: PooledLevels, search: Search, structure: Structure) -> dict[int, _Finding]:
-    """For each level that has rows to compare, under its place."""
-    layout = Layout.of(pooled.owners, len(pooled.levels), structure.units, structure.strata)
-    (control,) = layout.sides(pooled.rows, search, slice(0, 1))
-    assert control is not None
-
-    def examine(cut: slice) -> dict[int, _Finding]:
-        found, levels = {}, slice(cut.start + 1, cut.stop + 1)
-        for level, side in enumerate(layout.sides(pooled.rows, search, levels), levels.start):
-            if side is not None:
-                contrast = Contrast(side, control)
-                pvalue, member = search(contrast)
-                pvalue **= 1 / FAINT_MEMORY if structure.kind == "series" else 1
-                floor, statistic = math.exp(contrast.log_floor), search.mmd2(contrast)
-                found[level] = _Finding(pvalue, floor, statistic, layout.size(level), search.words(member))
-        return found
-
-    work = len(pooled.rows) * search.width * FEATURE_COST
-    pages = over_pages(examine, len(pooled.levels) - 1, layout.page_levels(search), work, loops=True)
-    return {level: each for page in pages for level, each in page.items()}
-
-
-def _losses(pooled: PooledLevels, found: dict[int, _Finding]) -> list[str]:
+def _losses(pooled: PooledLevels, found: dict[int, Finding]) -> list[str]:
     """Notes on the rows and levels that had nothing to be compared with."""
     if not found:
         raise InputError("No level has rows in a stratum of the control, so nothing can be compared.")
     notes = []
     if lost := pooled.edges[-1] - pooled.edges[1] - sum(each.size for each in found.values()):
-        notes.append(f"Left out {lost:,} row{'s' * int(lost > 1)} from strata or periods without the control.")
+        notes.append(f"Left out {lost:,} row{'s' * int(lost > 1)} from strata that lack the control.")
     if absent := [level for place, level in enumerate(pooled.levels) if place and place not in found]:
         notes.append(f"Left out level {listing(absent)}, with no rows to compare.")
     return notes

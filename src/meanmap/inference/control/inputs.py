@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from meanmap.options import Options
 from meanmap.primitives.arrays import Ints
 from meanmap.rows.decision import RowFacts, left_out_columns
 from meanmap.rows.labels import column_names, given_labels
+from meanmap.rows.structure import Structure
 
 MOST_LEVELS = 20_000
 
@@ -80,21 +81,33 @@ class PooledLevels:
             opaque=isinstance(kernel, Precomputed),
         )
         edges = np.cumsum([0, *map(len, members.values())])
-        return cls(tested.take(used), list(members), list(map(split.label, members)), edges, used, facts, notes)
+        return cls(
+            tested.take(used), list(members), list(map(split.label, members)), edges, used, facts, notes
+        )
 
     @property
     def owners(self) -> Ints:
         return np.repeat(np.arange(len(self.levels)), np.diff(self.edges))
 
-    def two_sample_test(self, level: int, kernel: Kernel | None, options: Options) -> TestResult:
-        """Of the level at this place and the control."""
+    def two_sample_test(
+        self, kernel: Kernel | None, structure: Structure, options: Options, level: int
+    ) -> TestResult:
+        """Of the level at this place and the control, with their rows treated as those of all levels are."""
         members = [np.arange(self.edges[i], self.edges[i + 1]) for i in (level, 0)]
-        x, y = (
-            replace(self.rows.take(rows), label=self.labels[i])
-            for rows, i in zip(members, (level, 0), strict=True)
+        x, y = map(self.rows.take, members)
+        own = structure.take(np.concat(members))
+        return mmd_test(
+            x,
+            y,
+            kernel=kernel,
+            n_resamples=options.n_resamples,
+            rows="series" if own.kind == "series" else "independent",
+            groups=own.units,
+            strata=own.strata,
+            time=own.time,
+            columns=list(x.names),
+            alpha=options.alpha,
+            labels=(self.labels[level], self.labels[0]),
+            workers=options.workers,
+            rng=options.seed,
         )
-        given = {name: getattr(options, name) for name in ("n_resamples", "rows", "workers", "alpha")}
-        for what in ("groups", "strata", "time"):
-            if (column := getattr(self.facts, what)) is not None:
-                given[what] = column.take(np.concat(members))
-        return mmd_test(x, y, kernel=kernel, columns=list(x.names), rng=options.seed, **given)

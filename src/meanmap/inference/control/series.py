@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from meanmap.data.convert import as_sample
 from meanmap.inference.control.inputs import PooledLevels
 from meanmap.inference.control.search import Search
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rows.detector import memory_pvalue
+from meanmap.primitives.distances import squared_norms
 from meanmap.rows.labels import dense, places_within, subdivided
 from meanmap.rows.structure import Structure
 
 _CELLS, _RUNS = 2**23, 8
 """The memory is measured on so many features in all, of the longest runs."""
-_FEWEST_PIECES = 16
+_FEWEST_PIECES, _CHANCE = 8, 0.002
 _MARGIN = 2
 """Pieces are so many times as long as those that show no memory."""
 FAINT_MEMORY = 1.25
@@ -36,12 +35,16 @@ def in_pieces(pooled: PooledLevels, structure: Structure, search: Search) -> Str
 
     def features(rows: Ints) -> Floats:
         own = search.encode(pooled.rows.take(rows).on_host())
-        return own if neighbours is None else own - search.encode(pooled.rows.take(neighbours[rows]).on_host())
+        return (
+            own if neighbours is None else own - search.encode(pooled.rows.take(neighbours[rows]).on_host())
+        )
 
     sizes = np.bincount(runs)
     longest = np.argsort(-sizes, kind="stable")[:_RUNS]
     share = min(1, _CELLS / search.width / sizes[longest].sum())
-    length = _memory_length([features(order[runs[order] == run][: 1 + int(share * sizes[run])]) for run in longest])
+    length = _memory_length(
+        [features(order[runs[order] == run][: 1 + int(share * sizes[run])]) for run in longest]
+    )
     if length == 1 and neighbours is None:
         return None
     length *= _MARGIN if length > 1 else 1
@@ -68,10 +71,24 @@ def _neighbours(owners: Ints, order: Ints) -> Ints | None:
 
 
 def _memory_length(runs: list[Floats]) -> int:
-    """Neighbours are averaged until no memory shows, or too few pieces are left to show it."""
-    length = 1
+    """Neighbours are averaged again and again, and the last length that shows memory is doubled.
+
+    Only the features' means count. The detector also sees swings in their spread, which harm nothing here.
+    """
+    length, scale = 1, 1
+    runs = [run - run[0] for run in runs]  # so that a constant feature is exactly 0
     while runs := [run for run in runs if len(run) >= _FEWEST_PIECES]:
-        if memory_pvalue([as_sample(np.concat(runs))], [len(run) for run in runs], None) is None:
-            break
-        runs, length = [(run[:-1:2] + run[1::2]) / 2 for run in runs], 2 * length
+        scale *= 2
+        length = scale if _neighbours_alike([run - run.mean(axis=0) for run in runs]) else length
+        runs = [(run[:-1:2] + run[1::2]) / 2 for run in runs]
     return length
+
+
+def _neighbours_alike(runs: list[Floats]) -> bool:
+    """Whether the products of neighbours are clearly positive, in one feature or in all together."""
+    from scipy.special import ndtr
+
+    products = np.concat([run[1:] * run[:-1] for run in runs], dtype=np.float64)
+    both = np.column_stack([products.sum(axis=1), products])
+    tails = ndtr(-both.sum(axis=0) / np.sqrt(squared_norms(both.T) + 1e-300))
+    return bool(min(tails[0], tails[1:].min() * products.shape[1]) < _CHANCE)

@@ -18,10 +18,10 @@ from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError
 from meanmap.inference import formulas
 from meanmap.inference.estimator_inputs import fitted_points
+from meanmap.inference.notes import feature_method, kernel_notes
 from meanmap.inference.pipeline import run
 from meanmap.inference.question import Measurement, Question, Wording
 from meanmap.inference.results import TestResult
-from meanmap.inference.route import feature_method, kernel_notes
 from meanmap.inference.two_sample.inputs import ColumnChoice, Pooled, pooled_samples
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelLike, kernels_for

@@ -39,7 +39,16 @@ class _Cornered(Automatic):
         return 0.25 * decay(root(squared.copy())) + decay(squared, 0.5)
 
 
-def thin(x: Any, n: int, kernel: KernelLike | None = None, score: Any = None, *, columns: ColumnChoice = None, exclude: ColumnChoice = None, workers: int = -1) -> Ints:
+def thin(
+    x: Any,
+    n: int,
+    kernel: KernelLike | None = None,
+    score: Any = None,
+    *,
+    columns: ColumnChoice = None,
+    exclude: ColumnChoice = None,
+    workers: int = -1,
+) -> Ints:
     """The positions, in rising order, of `n` different rows of `x` that stand for all of them.
 
     Rows are chosen one by one to lower the MMD between those chosen and all of `x` (herding). Each is then

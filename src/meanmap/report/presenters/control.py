@@ -17,9 +17,8 @@ class Presenter(BasePresenter[ControlResult]):
         pairs, control = list(result.pairs.values()), result.control_label
         tone: Tone = "found"
         if found:
-            headline = (
-                f"Different: {found:,} of {len(pairs):,} levels differ{'s' * (found == 1)} from {control}."
-            )
+            some = f"{found:,} of {len(pairs):,} levels" if len(pairs) > 1 else pairs[0].labels[0]
+            headline = f"Different: {some} differ{'s' * (found == 1)} from {control}."
             meaning = (
                 f"On average, at most {percent(result.alpha)} of the levels found like this are false finds."
             )
@@ -27,7 +26,7 @@ class Presenter(BasePresenter[ControlResult]):
             headline, tone = f"Cannot tell whether any level differs from {control}.", "cannot tell"
             meaning = "No level has enough independent rows or groups to show a difference."
         else:
-            headline, tone = f"No evidence that any of {len(pairs):,} levels differs from {control}.", "quiet"
+            headline, tone = f"No evidence that any level differs from {control}.", "quiet"
             meaning = f"The strongest is {pairs[0].labels[0]}, with q = {number(result.pvalue, 2)}."
         shown = pairs[: _REPORTED if whole else 2 * LISTED]
         table = TextTable(
