@@ -67,6 +67,9 @@ def table(name):
     if name == "banking":
         with np.load(DATA / "banking77.npz") as stored:
             return pd.DataFrame(stored["embedding"]).assign(label=stored["intent"])
+    if name == "flights":
+        columns = ["carrier", "origin", "distance", "dep_delay", "arr_delay", "sched_dep_time"]
+        return pd.read_parquet(DATA / "flights.parquet", columns=columns)
     if name == "beans":
         return pd.read_parquet(DATA / "dry_beans.parquet").rename(columns={"class": "label"})
     if name == "hour":
@@ -259,6 +262,13 @@ def _new_cluster(rng, n):
     return x, y
 
 
+def _one_carrier(rng, n):
+    rows = table("flights").iloc[rng.choice(len(table("flights")), 2 * n, replace=False)]
+    x, y = rows.iloc[:n], rows.iloc[n:].copy()
+    y.loc[y["carrier"] == rng.choice(["UA", "B6", "EV", "DL"]), "arr_delay"] += 12
+    return x, y
+
+
 _LIU = np.array([-20, -22, -24, -26, 0, 20, 22, 24, 26]) / 1000
 
 WIDE = [
@@ -295,6 +305,7 @@ LOCAL = [
     Problem("a new cluster in 20 columns", 120, _new_cluster),
     Problem("beans with 8% of a new class", 150, _new_class("beans", 0.08), 0.20),
     Problem("beans with a column shuffled in 10%", 150, _altered("beans", _unlinked), 0.04),
+    Problem("flights, one carrier 12 minutes later", 400, _one_carrier),
 ]
 
 

@@ -172,6 +172,7 @@ STORED_FIELDS = {
     "FarView": "column side fence count rows",
     "OverallView": "features centres spreads offset_spread",
     "PairView": "features scores left right correlation",
+    "WithinView": "features score category code level mean scale",
     "LinearView": "axes",
     "LeverageView": "leverage contrasts ranks",
     "DensityView": "space ranks",

@@ -13,10 +13,12 @@ from meanmap.inference.effects.columns import Columns
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.binning import independent_pieces
-from meanmap.rows.structure import SERIES_PIECES, Structure
+from meanmap.rows.structure import Structure
 
 _DESCRIBED_CELLS, _DESCRIBED_ROWS = 1_000_000, 5_000
 _DESCRIBED_LEVELS = 50
+_FEW_PIECES = 10
+"""Pieces of a series must outlast its memory, and in a wide table each piece costs much."""
 _MEASURED_COLUMNS = 256
 """The sums of so many columns at a time stay small."""
 
@@ -31,7 +33,8 @@ def column_effects(
         if len(sizes) > 2:
             chosen = np.r_[: sizes[0], ends[sample - 1] : ends[sample]]
             pair, own = rows.take(chosen), structure.take(chosen)
-        pieces = independent_pieces(both, own, SERIES_PIECES if own.kind == "series" else BINS, rng)
+        few = own.kind == "series" or rows.width > _MEASURED_COLUMNS
+        pieces = independent_pieces(both, own, _FEW_PIECES if few else BINS, rng)
         weights, columns = _balanced_weights(both, own), np.flatnonzero(other == sample)
         for some in np.array_split(columns, -(-len(columns) // _MEASURED_COLUMNS)):
             part = pair.select(rows.names[j] for j in some)

@@ -32,6 +32,7 @@ from meanmap.views.schema import Schema
 from meanmap.views.smooth import Bumps, KernelView, SmoothView
 from meanmap.views.space import Batch, Measure, Space, Spacing
 from meanmap.views.storage import flatten, rebuild
+from meanmap.views.within import WithinView
 
 _VIEWS: tuple[type[FeatureView], ...] = (
     ColumnView,
@@ -39,6 +40,7 @@ _VIEWS: tuple[type[FeatureView], ...] = (
     FarView,
     OverallView,
     PairView,
+    WithinView,
     LinearView,
     LeverageView,
     DensityView,
