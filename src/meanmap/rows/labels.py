@@ -49,7 +49,7 @@ def column_names(option: Any, samples: Sequence[Sample]) -> list[Name]:
 
 def given_labels(option: Any, what: str, sizes: Sequence[int]) -> Sample:
     """One label a row, given for all rows at once or as a sequence for each sample."""
-    read = as_sample if what == "time" else as_labels
+    read = as_labels if what in ("by", "groups", "strata") else as_sample
     apart = isinstance(option, list | tuple) and len(option) == len(sizes) > 1
     if apart and all(hasattr(part, "__len__") and not isinstance(part, str) for part in option):
         parts, expected = [replace(read(part, what), named=False) for part in option], list(sizes)

@@ -1,5 +1,6 @@
 """One pass for the sums of a kernel between bins, and the MMD² and the effect that they give."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,10 +22,13 @@ from meanmap.options import Options
 from meanmap.primitives.arrays import Floats
 from meanmap.primitives.distances import squared_norms
 from meanmap.rows.partition import Partition
+from meanmap.rows.rotated import Rotated
 from meanmap.rows.swaps import Swapped
 from meanmap.views.space import Spacing, at_rung
 
 _RANK, _SEARCH_RANK = 128, 256
+_SERIES_RUNGS = 4
+"""A narrow kernel spreads a slow drift so thinly over its axes that none shows its memory."""
 _DIAGONAL_ROWS, _DIAGONAL_CELLS = 8192, 2**22
 
 
@@ -40,7 +44,8 @@ def kernel_sums(
     rows: Sample, kernel: Kernel, spacing: Spacing | None, bins: Partition, options: Options
 ) -> KernelSums:
     """For an adapted kernel, and with a `spacing` for the whole ladder of its narrower forms."""
-    rungs = spacing.rung(len(rows), 0.5) + 1 if spacing else 1
+    most = _SERIES_RUNGS if isinstance(bins, Rotated) else math.inf
+    rungs = int(min(spacing.rung(len(rows), 0.5) + 1, most)) if spacing else 1
     use = Use(contrast=True, ranking=True, squarings=rungs - 1)
     if full := full_points(
         options.approximation,
@@ -51,7 +56,7 @@ def kernel_sums(
         return KernelSums(bins.gram_sums(full[0], rungs))
     rank = options.rank or (_SEARCH_RANK if spacing else _RANK)
     ladder = [feature_map(kernel, rows, options.approximation, rank, options.stream("features"))]
-    for rung in range(1, spacing.rung(rank, 1) + 1 if spacing else 1):
+    for rung in range(1, min(spacing.rung(rank, 1) + 1, rungs) if spacing else 1):
         assert isinstance(kernel, Automatic)
         narrow, rng = at_rung(kernel, rung), options.stream("rung", rung)
         base = ladder[0]
