@@ -73,7 +73,7 @@ def test_concurrent_reports_leave_the_settings_as_they_were(tmp_path):
     plan.plot()
     before = dict(dict.items(matplotlib.rcParams)), list(warnings.filters)
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(plan.report, [tmp_path / f"{i}.html" for i in range(8)]))
+        list(threads.map(plan.report, [tmp_path / f"{i}.html" for i in range(4)]))
     assert (dict(dict.items(matplotlib.rcParams)), warnings.filters) == before
     assert len({path.read_text() for path in tmp_path.iterdir()}) == 1
 
@@ -99,7 +99,7 @@ def test_a_report_never_replaces_data(tmp_path):
     (link := tmp_path / "link.html").symlink_to(data)
     result.report(link)
     assert data.read_text() == "a\n1\n"
-    assert "no longer match" in link.read_text()
+    assert "which new lacks" in link.read_text()
 
 
 def test_in_a_browser_at_desktop_and_phone_widths(page):

@@ -53,7 +53,7 @@ RESULTS = {
         lambda: mm.mmd_test(x, y, kernel=Gaussian(), method="spectral", alpha=0.01),
         ["MMD²", "1% level"],
     ),
-    "many": (lambda: mm.mmd_test(*rng.normal(size=(9, 10, 3))), ["the others"]),
+    "many": (lambda: mm.mmd_test(*np.c_[x, y, z][:90].reshape(9, 10, 3)), ["the others"]),
     "angles": (lambda: mm.mmd_test(north, west, kernel=Periodic(period=360)), ["270°"]),
     "strings": (lambda: mm.mmd_test(marked, words[30:], kernel=Spectrum(4)), ["Substrings", "tttt"]),
     "graphs": (lambda: mm.mmd_test(chains, tipped, kernel=WeisfeilerLehman(1)), ["Subtrees", "N(C)"]),
@@ -130,12 +130,12 @@ def test_typical_rows_come_from_their_own_side(make):
 
 
 @pytest.mark.parametrize(
-    "text", ["$\\frac{$ 5$", "_private", "<b>&", "温度 नमस्ते 🐧", "a\x1b[31m\x00\n", "W" * 5000]
+    "text", ["$\\frac{$ 5$", "_private", "<b>&", "温度 नमस्ते 🐧", "a\x1b[31m\n\x00z", "W" * 5000]
 )
 def test_users_text_stays_text(text):
     named = pd.DataFrame({"by": [text, "other"] * 60, text: np.where(x > 0, text, "b"), text + "2": x})
     written = texts(mm.compare(named, "by", rng=0).plot()).split("\n")
-    shown = {"a\x1b[31m\x00\n": r"a\x1b[31m\x00\n"}.get(text, text[:10])
+    shown = {"a\x1b[31m\n\x00z": r"a\x1b[31m\n\x00z"}.get(text, text[:10])
     assert sum(line.startswith(shown) for line in written) >= 3  # in a legend, as a column and as a level
     assert max(map(len, written)) < 110
 
