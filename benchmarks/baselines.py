@@ -59,6 +59,16 @@ def coco(x, y):
     return eigs(LinearOperator(k.shape, lambda v: k @ (l @ v)), 1)
 
 
+def keops_mmd2(x, y, bandwidth):
+    from pykeops.numpy import LazyTensor
+
+    def mean(a, b):
+        squared = LazyTensor(a[:, None]).sqdist(LazyTensor(b[None]))
+        return (squared * (-0.5 / bandwidth**2)).exp().sum(1).mean() / len(b)
+
+    return mean(x, x) + mean(y, y) - 2 * mean(x, y)
+
+
 def goodpoints(x, y, g=8):
     from goodpoints.ctt import ctt
 

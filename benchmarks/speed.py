@@ -1,5 +1,9 @@
-"""Both tests beside the fastest peers, with 1,999 draws: python -m benchmarks.speed [mmd|hsic|memory]"""
+"""Both tests beside the fastest peers, with 1,999 draws, and mmd2 beside KeOps.
 
+python -m benchmarks.speed [mmd|hsic|mmd2|memory ...] [--size ROWS COLUMNS]
+"""
+
+import argparse
 import subprocess
 import sys
 import time
@@ -8,7 +12,7 @@ from functools import partial
 import numpy as np
 
 import meanmap as mm
-from benchmarks.baselines import causal_learn, goodpoints
+from benchmarks.baselines import causal_learn, goodpoints, keops_mmd2
 from meanmap.kernels import Gaussian
 
 
@@ -38,27 +42,42 @@ print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 102
 """
 
 
-def main(*names):
-    for name in names or [*JOBS, "memory"]:
-        if name == "memory":
-            for test, kernel in (
-                (t, k) for t in ("mmd_test", "hsic_test") for k in ("mm.kernels.Gaussian()", None)
-            ):
-                peak = subprocess.check_output([sys.executable, "-c", _PEAK.format(test, kernel)], text=True)
-                print(f"{test}, kernel={kernel}, n = 30,000, d = 10: {peak.strip()} MB", flush=True)
-            continue
-        test, peer, sizes = JOBS[name]
-        print(
-            f"| {name}: n | d | {peer.__name__} | One kernel | Ratio | Default | Ratio |\n" + "|---" * 7 + "|"
-        )
-        for n, d in sizes:
-            x, y = np.random.default_rng(n).normal(size=(2, n, d))
-            one, default = (seconds(partial(test, x, y, kernel=k, rng=0)) for k in (Gaussian(), None))
-            # goodpoints drops rows unless n is a power of 4.
-            other = np.nan if (name, n) == ("mmd", 100) else seconds(partial(peer, x, y))
-            ratios = f"{one:.3f} s | {other / one:.1f}x | {default:.3f} s | {other / default:.1f}x"
-            print(f"| {n:,} | {d} | {other:.3f} s | {ratios} |", flush=True)
+def memory():
+    for test in ("mmd_test", "hsic_test"):
+        for kernel in ("mm.kernels.Gaussian()", None):
+            peak = subprocess.check_output([sys.executable, "-c", _PEAK.format(test, kernel)], text=True)
+            print(f"{test}, kernel={kernel}, n = 30,000, d = 10: {peak.strip()} MB", flush=True)
+
+
+def estimate(n, d):
+    (x, y), bandwidth = np.random.default_rng(n).normal(size=(2, n, d)), d**0.5
+    ours = partial(mm.mmd2, kernel=Gaussian(bandwidth), estimator="biased")
+    gap = ours(x[:500], y[:500]) - keops_mmd2(x[:500], y[:500], bandwidth)  # which also compiles it
+    own, other = seconds(partial(ours, x, y)), seconds(partial(keops_mmd2, x, y, bandwidth))
+    print(f"mmd2, {n:,} × {d}: {own:.3f} s, KeOps {other:.2f} s, {other / own:.1f}x (values {gap:.0e} apart)")
+
+
+def tests(name, size):
+    test, peer, sizes = JOBS[name]
+    print(f"| {name}: n | d | {peer.__name__} | One kernel | Ratio | Default | Ratio |\n" + "|---" * 7 + "|")
+    for n, d in [size] if size else sizes:
+        x, y = np.random.default_rng(n).normal(size=(2, n, d))
+        one, default = (seconds(partial(test, x, y, kernel=k, rng=0)) for k in (Gaussian(), None))
+        # goodpoints drops rows unless n is a power of 4.
+        other = np.nan if (name, n) == ("mmd", 100) else seconds(partial(peer, x, y))
+        ratios = f"{one:.3f} s | {other / one:.1f}x | {default:.3f} s | {other / default:.1f}x"
+        print(f"| {n:,} | {d} | {other:.3f} s | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=[*JOBS, "memory"])
+    parser.add_argument("--size", nargs=2, type=int)
+    options = parser.parse_args()
+    for job in options.jobs:
+        if job == "memory":
+            memory()
+        elif job == "mmd2":
+            estimate(*options.size or (20_000, 10))
+        else:
+            tests(job, options.size)

@@ -85,7 +85,8 @@ def test_hsic_agrees_with_other_programs(case):
 @pytest.mark.parametrize("seed", range(3))
 def test_estimates_are_the_textbook_ones(kernel, seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(tiles, "SIDE", int(rng.integers(7, 40)))
+    if seed:  # otherwise all rows fit in one tile
+        monkeypatch.setattr(tiles, "SIDE", int(rng.integers(7, 40)))
     n, m, width = rng.integers(4, 70), rng.integers(2, 70), rng.integers(1, 20)
     x, y, z = (rng.normal(size=(count, width)) / width**0.5 for count in (n, m, n))
     z += x**2

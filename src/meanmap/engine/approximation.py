@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.engine.costs import FULL_WORK as FULL_WORK
+from meanmap.engine.costs import FULL_WORK
 from meanmap.engine.features import FeatureMap, Nystrom
 from meanmap.engine.fourier import FourierFeatures
 from meanmap.errors import InputError, check_choice, check_count, option

@@ -140,8 +140,8 @@ def _tiled(k: Points, l: Points, blocks: Ints, powers: int) -> BlockSums:
         return np.stack([sums.get((name, power), np.zeros(shape)) for power in range(powers)])
 
     moving, rows = stacked("moving", g * g, g * g), np.zeros((2, powers, len(k)))
-    for i, own in enumerate(members):
-        rows[:, :, own.ravel()] = stacked(i).swapaxes(0, 1)
+    for i, places in enumerate(members):
+        rows[:, :, places.ravel()] = stacked(i).swapaxes(0, 1)
     moving += moving.reshape(powers, g, g, g, g).transpose(0, 2, 1, 4, 3).reshape(moving.shape)
     own = [to_numpy(widen(points.diagonal())) for points in (k, l)]
     diagonal = np.array(

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from meanmap.engine.costs import PRODUCT_COST, SHORTCUT_WORK
 from meanmap.engine.lowrank import Centred, crossed, crossed_work, weighted
-from meanmap.engine.products import tiled_joint_work as tiled_joint_work
+from meanmap.engine.products import tiled_joint_work
 from meanmap.engine.sweeps import Sorted, pair_work, product_of_sorted, product_with_factor, sweep_work
 from meanmap.engine.tiles import Stripe, levels, model_of, side_for, stripes_of, sum_tiles
 from meanmap.kernels.base import Points
@@ -54,13 +55,9 @@ def joint_sums(kernels: Sequence[Points]) -> JointSums:
 
 
 def whole_grams(kernels: Sequence[Points]) -> list[Array] | None:
-    """The Gram matrices of tensors that fit in one tile and have no shortcut, and else None."""
+    """The Gram matrices, if they fit in one tile and have no shortcut."""
     model, count = model_of(*kernels), len(kernels[0])
-    if (
-        not is_tensor(model)
-        or count > side_for(count, model)
-        or joint_work(kernels) < tiled_joint_work(kernels)
-    ):
+    if count > side_for(count, model) or joint_work(kernels) < tiled_joint_work(kernels):
         return None
     return [like(points.gram(points), model) for points in kernels]
 
@@ -87,9 +84,11 @@ def _plan(kernels: Sequence[Points]) -> tuple[float, Callable[[], JointSums]]:
     if plans[0][0] < SHORTCUT_WORK:
         return plans[0]
     if is_tensor(model_of(*kernels)):  # the other shortcuts would leave the device and the gradient
-        x, y = linear_features(kernels[0]), linear_features(kernels[-1])
-        if len(kernels) == 2 and is_tensor(x) and is_tensor(y) and x.shape[1] + y.shape[1] < count:
-            return count * (x.shape[1] + y.shape[1]) ** 2 * PRODUCT_COST, partial(_linear, x, y)
+        features: list[Any] = [linear_features(points) for points in kernels]
+        if len(features) == 2 and all(map(is_tensor, features)):
+            width = features[0].shape[1] + features[1].shape[1]
+            if width < count:
+                return count * width**2 * PRODUCT_COST, partial(_linear, *features)
         return plans[0]
     factors = [points.factor() for points in kernels]
     if all(factors):

@@ -12,7 +12,6 @@ from meanmap.engine.cluster import Pair, run_bands, uses_dask
 from meanmap.engine.threads import in_task, run, run_in_turn
 from meanmap.kernels.base import Points
 from meanmap.primitives.arrays import Array, Ints, Terms, add_terms, is_tensor, like, readable, traced, widen
-from meanmap.primitives.labels import run_totals as run_totals
 from meanmap.primitives.loops import hollow
 
 SIDE = 512

@@ -46,6 +46,9 @@ def totals(points: Points, n: int, weights: Array | None = None) -> Totals:
 
 def _blocks(points: Points, n: int, weights: Array | None) -> tuple[Array, Array, Array]:
     model = model_of(points)
+    if not is_tensor(model) and weights is None and len(points) <= side_for(len(points), model):
+        tile = hollow(widen(points.gram(points)))
+        return tile[:n, :n].sum(), tile[n:, n:].sum(), tile[:n, n:].sum()
     if not is_tensor(model) and not is_tensor(weights):
         (xx, xy), (_, yy) = bin_sums(points, np.array([0, n, len(points)]), weights=weights).between[0]
         return xx, yy, xy

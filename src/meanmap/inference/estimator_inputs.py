@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from meanmap.data.convert import as_samples
-from meanmap.data.convert import check_paired as check_paired
+from meanmap.data.convert import as_samples, check_paired
 from meanmap.data.missing import NAN_POLICIES, NanPolicy, complete_rows
 from meanmap.data.sample import Sample
 from meanmap.data.summaries import evenly
@@ -36,14 +35,12 @@ _JOINT_FEATURES = 2**18
 """By default, the features of three or more variables multiply out to about this many."""
 
 
-def checked_options(
-    approximation: Approximation, rank: int | None, nan_policy: NanPolicy, rng: Rng
-) -> np.random.Generator:
-    """The generator that `rng` stands for, if all options are sound."""
+def checked_options(approximation: Approximation, rank: int | None, nan_policy: NanPolicy, rng: Rng) -> Rng:
+    """`rng`, if all options are sound."""
     check_approximation(approximation, rank)
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     try:
-        return np.random.default_rng(rng)
+        return None if rng is None else np.random.default_rng(rng)  # seeding from the system is slow
     except (TypeError, ValueError):
         raise InputError(
             f"rng must be a whole number from 0, a NumPy Generator or None, not {rng!r}."

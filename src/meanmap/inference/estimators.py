@@ -31,7 +31,6 @@ from meanmap.inference.estimator_values import (
     weighted_hsic_value,
     weighted_mmd2_value,
 )
-from meanmap.inference.estimator_values import patient_hsic as patient_hsic
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelChoice, KernelLike, kernels_for
 from meanmap.primitives.arrays import to_numpy
@@ -77,16 +76,18 @@ def mmd2(
     plain = weights is None and approximation is None and rank is None and nan_policy == "auto"
     if plain and (loss := direct_mmd2(data, chosen, estimator)) is not None:
         return loss
-    generator = checked_options(approximation, rank, nan_policy, rng)
+    checked_options(approximation, rank, nan_policy, rng)
     with using_workers(workers), near(x, y):
-        samples, each = two_samples(*data, chosen, nan_policy, weights, paired=estimator == "paired")
+        samples, each = two_samples(
+            data[0], data[1], chosen, nan_policy, weights, paired=estimator == "paired"
+        )
         for sample in samples:
             check_rows(sample, 1 if biased else 2, f"the {estimator} MMD²")
         pooled = pool(samples)
         if each and biased:
             chosen = chosen.adapt(repeated_rows(pooled, np.concat([to_numpy(own) for own in each])))
         (points,), model = fitted_points(
-            [chosen], [pooled], lambda own: pass_work(own[0]), approximation, rank, generator
+            [chosen], [pooled], lambda own: pass_work(own[0]), approximation, rank, rng
         )
         if each:
             shares = [
@@ -142,14 +143,14 @@ def hsic(
     plain = weights is None and approximation is None and rank is None and nan_policy == "auto"
     if plain and (loss := direct_hsic(data, kernels, unbiased=unbiased, normalize=normalize)) is not None:
         return loss
-    generator = checked_options(approximation, rank, nan_policy, rng)
+    checked_options(approximation, rank, nan_policy, rng)
     with using_workers(workers), near(*data):
         samples, weights = paired_variables(data, kernels, nan_policy, weights)
         check_rows(samples[0], 4 if unbiased else 2, "the unbiased HSIC" if unbiased else "HSIC")
         if weights is not None and not unbiased:
             kernels = [k.adapt(repeated_rows(own, weights)) for k, own in zip(kernels, samples, strict=True)]
         work = joint_work if weights is None else weighted_work
-        points, model = fitted_points(kernels, samples, work, approximation, rank, generator)
+        points, model = fitted_points(kernels, samples, work, approximation, rank, rng)
         varies = sum(map(_varies, samples)) >= 2
         if weights is None:
             patient = varies and (

@@ -71,12 +71,11 @@ def hsic_of_grams(k: Array, l: Array, rounding: float, *, unbiased: bool, normal
     """From two whole Gram matrices, which it may overwrite. Centring them outright takes the fewest steps."""
     n = len(k)
     k, l = (hollow(k), hollow(l)) if unbiased else (k, l)
-    divisor, centred = n * (n - 3) if unbiased else n * n, _centred(k, unbiased)
+    first, second = _centred(k, unbiased), _centred(l, unbiased)
     if not normalize:
-        return inner(centred, l) / divisor
-    other = _centred(l, unbiased)
+        return inner(first, second) / (n * (n - 3) if unbiased else n * n)
     noise = [(ROUNDINGS * rounding) ** 2 * inner(own, own) for own in (k, l)]
-    return normalized(inner(centred, other), [inner(centred, centred), inner(other, other)], noise)
+    return normalized(inner(first, second), [inner(first, first), inner(second, second)], noise)
 
 
 def _centred(gram: Array, unbiased: bool) -> Array:

@@ -31,7 +31,7 @@ class Delta(Kernel):
         if use.blind:
             return _ComparedPoints(sample.values.detach())
         hashes = row_hashes(comparable(sample).host).view(np.int64)
-        model = np.empty(0) if use.ranking and readable(sample.values) else sample.values[:0]
+        model: Array = np.empty(0) if use.ranking and readable(sample.values) else sample.values[:0]
         return _DeltaPoints(
             model.new_tensor(hashes, dtype=model.long().dtype) if is_tensor(model) else hashes, model
         )

@@ -208,7 +208,7 @@ class Gaussian(Radial):
 def gaussian_terms(kernel: Kernel) -> list[tuple[float, float]]:
     """Each factor and bandwidth, if `kernel` is a Gaussian or a sum of them with plain numbers for those."""
     terms = kernel.terms() if isinstance(kernel, Sum) else [(1.0, kernel)]
-    found = [(factor, part.bandwidth) for factor, part in terms if type(part) is Gaussian]
+    found: list[Any] = [(factor, part.bandwidth) for factor, part in terms if type(part) is Gaussian]
     numbers = [(float(f), float(h)) for f, h in found if isinstance(f, Real) and isinstance(h, Real)]
     return numbers if len(numbers) == len(terms) else []
 

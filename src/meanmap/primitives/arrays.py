@@ -19,6 +19,8 @@ Terms: TypeAlias = dict[Any, Array]
 
 
 def is_tensor(value: object) -> bool:
+    if type(value) is np.ndarray:
+        return False
     # Another thread may still be importing PyTorch.
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 

@@ -1,5 +1,7 @@
 """Serial loops for the CPU that release the GIL. `loops.py` gives the NumPy meaning of each."""
 
+# mypy: disable-error-code="no-untyped-call, typeddict-item"
+
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -28,7 +30,7 @@ _DOUBLE_SERIES = (
 )  # fmt: skip
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+class _ForgivingCache(FunctionCache):
     """Numba's cache, in which a damaged file or a full disk only means compiling again."""
 
     def load_overload(self, *key: Any) -> Any:
@@ -61,7 +63,7 @@ def _exp2(power: Any) -> Any:
     """2^power for a power that is positive only by rounding, stopping at the floor of `loops.py`."""
 
 
-@overload(_exp2, jit_options={**_options(), "forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+@overload(_exp2, jit_options={**_options(), "forceinline": True}, strict=False)
 def _exp2_in(power: Any) -> Callable[[Any], Any]:
     """Adding 1.5·2^digits rounds the power, and leaves the whole number in the lowest bits of the sum.
 

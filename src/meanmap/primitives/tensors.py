@@ -26,7 +26,7 @@ def no_gradient(function: Callable[[Any], Any], task: Any) -> Any:
 
 
 def has_tangent(tensor: Array) -> bool:
-    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def wants_gradient(tensor: Array) -> bool:
