@@ -2,14 +2,15 @@
 
 import typer
 
+from meanmap.cli import monitor
 from meanmap.cli import options as o
 from meanmap.cli.changes import changes
 from meanmap.cli.gate import gate
 from meanmap.cli.request import CHOOSING, OUTPUT, READING, ROWS, RUNNING, TESTING, Request, takes
 
 app = typer.Typer(
-    help="Do these samples differ? Do these variables depend?",
-    epilog="Exit status: 0 ran or passed, 1 the gate failed, 2 bad input, 3 the gate cannot tell.",
+    help="Do these samples differ? Do these variables depend? When did the data change?",
+    epilog="Exit status: 0 ran or passed, 1 the gate failed or an alarm is open, 2 bad input, 3 the gate cannot tell.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -21,7 +22,7 @@ _TEST = (*ROWS, "alpha", "labels", *TESTING, "scheduler", *RUNNING, *READING, *O
 @app.command()
 @takes("seed", "json")
 def demo(*, request: Request) -> None:
-    """Run both tests on generated data."""
+    """Run both tests, and a search for changes, on generated data."""
     from meanmap.cli.demo import run_demo
 
     run_demo(request)
@@ -58,3 +59,4 @@ def screen(
 
 app.command()(gate)
 app.command()(changes)
+app.add_typer(monitor.app, name="monitor")
