@@ -10,7 +10,7 @@ from meanmap.cli.request import CHOOSING, OUTPUT, READING, ROWS, RUNNING, TESTIN
 
 app = typer.Typer(
     help="Do these samples differ? Do these variables depend? When did the data change?",
-    epilog="Exit status: 0 ran or passed, 1 the gate failed or an alarm is open, 2 bad input, 3 the gate cannot tell.",
+    epilog="Exit status: 0 ran or passed, 1 a failed gate or an alarm, 2 bad input, 3 the gate cannot tell.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

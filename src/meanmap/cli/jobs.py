@@ -10,7 +10,7 @@ from typing import Any
 import meanmap as mm
 from meanmap.cli.inputs import Inputs, read_inputs, with_levels
 from meanmap.cli.kernels import kernel_for, named_kernel, own_kernels
-from meanmap.cli.output import in_command_terms, progress_bar, show
+from meanmap.cli.output import progress_bar, show
 from meanmap.cli.request import Request
 from meanmap.data.files.options import listed
 from meanmap.data.roles import unfit_columns
@@ -107,5 +107,5 @@ def screen(file: str, target: str, given: Sequence[str], fdr: float, request: Re
 
 def show_result(result: Any, inputs: Inputs, request: Request) -> None:
     """With the notes on reading the files."""
-    notes = (*inputs.notes, *map(in_command_terms, result.notes))
+    notes = (*inputs.notes, *result.notes)
     show(replace(result, notes=notes), as_json=request.json, report=request.report)

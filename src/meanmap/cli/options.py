@@ -25,6 +25,7 @@ File = Annotated[str, typer.Argument(help="A table, or - for standard input.", m
 Files = Annotated[
     list[str], typer.Argument(help="Tables, or one with --by. - is standard input.", metavar="FILE...")
 ]
+Reference = Annotated[str, typer.Argument(help="The table to hold new ones against.", metavar="REFERENCE")]
 
 By = Annotated[str | None, question_option("--by", "Compare the rows of one file by this column.", "COLUMN")]
 Levels = Annotated[Names, question_option("--levels", "Only these values of --by.", "A,B")]

@@ -17,35 +17,6 @@ _SAME_NAMES = """alpha approximation bandwidth by columns control every exclude 
     kernel labels layer levels method nan_policy rank rows run_length strata time tolerance weights workers"""
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAMES.split()}
 _FLAGS |= {"n_resamples": "--resamples", "rng": "--seed"}
-_PHRASES = {
-    "kernel=None": "--kernel auto",
-    "approximation=None": "--approximation none",
-    ", give it its own kernel with Delta().on(...),": " with --exclude,",
-    "to use with columns=.": "to use with --columns, or mark them with --sequence or --categorical.",
-    "declare the column categorical": "use --categorical on the column",
-    "with a number or with NaN": "with a number, or call it --missing",
-}
-_NAMES = "|".join(_FLAGS)
-_PYTHON = re.compile(
-    # The user's own text is quoted, and comes first so that it stays as it is.
-    r"""(?<![\w=])'(?:[^'\\\n]|\\.)*'"""
-    rf"|(?P<phrase>{'|'.join(map(re.escape, _PHRASES))})"
-    rf"""|\b(?P<name>{_NAMES})=(?:["'](?P<word>\w+)["']|(?P<number>\d+)|\[?\.\.\.\]?)?"""
-    rf"|(?P<alone>\bn_resamples\b|\bnan_policy\b|^(?:{_NAMES})(?= must ))"
-)
-
-
-def in_command_terms(text: str) -> str:
-    """A message of the library's, with its Python arguments written as the command's options."""
-
-    def rewrite(match: re.Match[str]) -> str:
-        if match["phrase"]:
-            return _PHRASES[match["phrase"]]
-        if name := match["name"] or match["alone"]:
-            return " ".join(filter(None, [_FLAGS[name], match["word"] or match["number"]]))
-        return match[0]
-
-    return _PYTHON.sub(rewrite, text)
 
 
 def spell_option(name: str, value: object) -> str | None:
@@ -87,7 +58,7 @@ def say_json(record: dict[str, Any]) -> None:
 def complain(error: MeanmapError) -> None:
     counted = " Rows count from 0." if isinstance(error, CellError) else ""
     with suppress(OSError):
-        _write(f"Error: {in_command_terms(str(error))}{counted}", sys.stderr)
+        _write(f"Error: {error}{counted}", sys.stderr)
 
 
 def show(result: Any, *, as_json: bool, report: str | None) -> None:

@@ -6,13 +6,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from meanmap.data.sample import Sample
-from meanmap.errors import MissingValueError as MissingValueError
-from meanmap.errors import option
+from meanmap.errors import MissingValueError, option
 from meanmap.primitives.arrays import Ints, namespace
 
 NanPolicy: TypeAlias = Literal["auto", "raise", "omit"]
 NAN_POLICIES = ("auto", "raise", "omit")
-OMIT = 'Use nan_policy="omit" to drop incomplete rows'
 
 
 def omit_advice() -> str:

@@ -31,7 +31,6 @@ FREQUENT = 16
 """A row with more copies than this is a common value, and no accident of copying."""
 SEVERAL_UNITS = "several units"
 """The unit of a column that holds each row's unit, as a category, in place of its number."""
-CENSUS_ROWS, CROWD = SUBSAMPLE_ROWS, FREQUENT
 
 
 class _Sorted(NamedTuple):
@@ -39,7 +38,7 @@ class _Sorted(NamedTuple):
 
     rows: Ints
     repeats: int
-    crowded: int
+    frequent_repeats: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,10 +150,6 @@ class Sample:
         return _Sorted(rows, *(int(np.count_nonzero(ordered[k:] == ordered[:-k])) for k in (1, FREQUENT)))
 
     @property
-    def census(self) -> _Sorted:
-        return self._sorted
-
-    @property
     def subsample_rows(self) -> Ints:
         """At most `SUBSAMPLE_ROWS`, evenly spaced in the order of their content."""
         return self._sorted.rows
@@ -167,7 +162,7 @@ class Sample:
     @property
     def frequent_repeats(self) -> int:
         """The number of rows that equal at least `FREQUENT` earlier ones."""
-        return self._sorted.crowded
+        return self._sorted.frequent_repeats
 
     @unlocked_property
     def held_subsample(self) -> Sample:

@@ -5,8 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from meanmap.data.dates import looks_like_dates as looks_like_dates
-
 NO_TEXT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 """Missing in any column of a file, in lower case."""
 NO_NUMBER = NO_TEXT | {
