@@ -155,6 +155,16 @@ def test_a_column_is_blamed_before_its_relations(rng):
     assert str(mm.gate(a, shuffled)).startswith("Fail: column 1 no longer goes with column ")
 
 
+@pytest.mark.parametrize("noise", [0.0, 0.9])
+def test_a_season_that_both_go_through_hides_no_change_of_unit(noise, rng):
+    def year():
+        weather = lfilter([np.sqrt(1 - noise**2)], [1, -noise], rng.normal(size=8760))
+        return 55 - 22 * np.cos(np.linspace(0, 2 * np.pi, 8760)) + 6 * weather
+
+    assert mm.gate(year(), year(), 0.3).verdict == "pass"
+    assert mm.gate(year(), (year() - 32) / 1.8).verdict == "fail"
+
+
 def test_random_batches_of_flights_pass(rng):
     flights = pd.read_parquet(data_file("flights.parquet")).sample(60_000, random_state=rng)
     reference, batches = flights[:50_000], [flights[start:][:2000] for start in range(50_000, 60_000, 2000)]

@@ -13,12 +13,14 @@ _PIECES = 8
 _STRONG_SWINGS, _CHANCE_SWINGS = 5.0, 1.7
 """Variances of a mean, over that of independent rows. 1 in 100 such columns passes the second."""
 _FEWEST_STRETCHES = 1.5
+_SHARED = 0.9
+"""Two random walks are seldom so closely correlated by chance."""
 
 
 def allowing_for_memory(columns: Columns) -> Columns:
     """From sums over short pieces to those over pieces as long as the difference of the series needs."""
     errors = columns.numbers.mean_errors()
-    gaps = errors[1] - errors[0]
+    gaps = _unshared(errors)
     swings, left = (errors**2).sum(axis=(0, 2)), (gaps**2).sum(axis=1)
     # The pieces of the two do not begin at quite the same times, which a few columns with sharp peaks show.
     if swings.max(initial=0) > _STRONG_SWINGS > left.max() and np.median(left) < _CHANCE_SWINGS:
@@ -29,6 +31,14 @@ def allowing_for_memory(columns: Columns) -> Columns:
     # By the reference alone, so that a stretch of faults in the new sample cannot hide itself.
     worth = joined.numbers.reference_worth() / _widening(errors[0]) ** 2
     return replace(joined, binned=replace(joined.binned, widening=widening), reference_worth=worth)
+
+
+def _unshared(errors: Floats) -> Floats:
+    """The difference of the series, less a season that both plainly go through, even if one was rescaled."""
+    before, after = errors
+    squares, product = np.vecdot(errors, errors) + 1e-300, np.vecdot(before, after)
+    shared = product > _SHARED * np.sqrt(squares[0]) * np.sqrt(squares[1])
+    return np.asarray(after - before * np.where(shared, product / squares[0], 1)[:, None])
 
 
 def _widening(gaps: Floats) -> Floats:
