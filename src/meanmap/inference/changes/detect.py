@@ -65,21 +65,25 @@ def detect(timeline: Timeline, every: int | Period | None, options: Options) -> 
         return _as_series(steps, options)
     if not splits:
         return Detection([], None)
-    if len(splits) <= most and (sure := _despite_memory(list(splits), checks, steps, options.alpha)):
+    # Ranks magnify the wiggles of a trending column, which its own units show to be small.
+    wandering = steps.levels[:, memories((steps.levels - steps.levels.mean(axis=0)).T)[:, 0] < len(steps) / 3]
+    explained = checks.memory_explains(_ends(splits, len(rows))) or memory.memory_explains(
+        wandering, in_steps
+    )
+    if (
+        len(splits) <= most
+        and not explained
+        and (sure := _despite_memory(splits, checks, steps, options.alpha))
+    ):
         return sure
     # Memory that hides beneath noise, as that of clusters does, shows in averages of several steps.
-    return _as_series(steps, options, max(1, min(2 * len(splits) - 2, len(steps) // _FEWEST_POINTS)))
+    width = 1 if wandering.size else min(2 * len(splits) - 2, len(steps) // _FEWEST_POINTS)
+    return _as_series(steps, options, max(width, 1))
 
 
 def _despite_memory(splits: list[Split], checks: _Checks, steps: Steps, alpha: float) -> Detection | None:
     """The changes that stand when the variance of means is raised for memory, if that is mild."""
-    ends = _ends(splits, checks.count)
-    # Ranks magnify the wiggles of a trending column, which its own units show to be small.
-    wandering = steps.levels[:, memories((steps.levels - steps.levels.mean(axis=0)).T)[:, 0] < len(steps) / 4]
-    if checks.memory_explains(ends) or memory.memory_explains(
-        wandering, np.unique(np.searchsorted(steps.edges, ends))
-    ):
-        return None
+    splits = list(splits)
     while splits:
         ends = _ends(splits, checks.count)
         if (inflation := checks.inflation(ends)) == 1:

@@ -14,7 +14,8 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.views.encoder import Encoder
 
 _NORMAL_ROWS, _NORMAL_DRAWS = 512, 384
-_MOST_ROWS = 1024
+_MOST_ROWS = 2048
+_FEW_RUNS = 64
 _MAGNIFIED = 2.0**30
 _FEW_DRAWS, _FEW_FEATURES = 16, 1024
 
@@ -22,6 +23,8 @@ _FEW_DRAWS, _FEW_FEATURES = 16, 1024
 @dataclass(frozen=True)
 class Features:
     encoder: Encoder
+    limit: Floats | None = None
+    """If given, each feature of each row is held within this of 0."""
 
     @cached_property
     def cuts(self) -> dict[str, slice]:
@@ -42,19 +45,25 @@ class Features:
     def __call__(self, sample: Sample) -> Floats:
         """(rows, features), in float32."""
         if len(sample) <= _MOST_ROWS:
-            return np.concat(list(self.encoder.transform(sample).values()), axis=1)
+            values = np.concat(list(self.encoder.transform(sample).values()), axis=1)
+            if self.limit is not None:
+                np.maximum(np.minimum(values, self.limit, out=values), -self.limit, out=values)
+            return values
         work = len(sample) * self.encoder.row_work
         return np.concat(list(over_pages(lambda cut: self(sample.take(cut)), len(sample), _MOST_ROWS, work)))
 
     def sums(self, sample: Sample, edges: Ints) -> Floats:
-        """(runs, features): the sum of each run of rows between `edges`, which span the sample."""
-        if len(edges) == len(sample) + 1 and (edges[1:] > edges[:-1]).all():
+        """(runs, features): the sum of each run of rows between `edges`, which span the sample. None is empty."""
+        if len(edges) > len(sample):
             return self(sample)
 
         def page(cut: slice) -> tuple[Ints, Floats]:
             starts = edges.clip(cut.start, cut.stop) - cut.start
             runs = np.flatnonzero(starts[1:] > starts[:-1])
-            return runs, np.add.reduceat(self(sample.take(cut)), starts[runs])
+            values = self(sample.take(cut))
+            if len(runs) > _FEW_RUNS:
+                return runs, np.add.reduceat(values, starts[runs])
+            return runs, np.eye(len(runs), dtype=np.float32).repeat(np.diff(starts)[runs], axis=1) @ values
 
         sums = np.zeros((len(edges) - 1, self.width), np.float32)
         for runs, part in over_pages(page, len(sample), _MOST_ROWS, len(sample) * self.encoder.row_work):
@@ -62,7 +71,7 @@ class Features:
         return sums
 
     def means(self, sample: Sample, edges: Ints) -> Floats:
-        return self.sums(sample, edges) / np.maximum(np.diff(edges), 1).astype(np.float32)[:, None]
+        return self.sums(sample, edges) / np.diff(edges).astype(np.float32)[:, None]
 
     def combine(self, squares: Floats) -> Floats:
         """From (features, draws) squared scores to (members, draws) statistics."""
@@ -85,7 +94,7 @@ class Features:
     @cached_property
     def _combining(self) -> Floats:
         """Every member is a sum of squares, so for a few draws one product does the work of all views."""
-        return self._by_view(np.eye(self.width, dtype=np.float32)).round()
+        return self._by_view(np.eye(self.width, dtype=np.float32))
 
 
 @dataclass(frozen=True)

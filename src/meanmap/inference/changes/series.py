@@ -53,21 +53,27 @@ class SeriesSplitter:
             for most in (_MOST_POINTS, self.feature_points)
         )
         levels, features = self.levels[:, start:end], self.features[:, start:end]
-        candidates = [
-            *_candidates(levels, np.full(len(levels), self.level_weight), width, trends=True),
-            *_candidates(features, self.feature_weights, coarse, trends=False),
-        ]
-        best = max(candidates, key=lambda candidate: candidate.evidence, default=None)
-        if best is None or best.evidence < -math.log(level):
-            return None
-        width = best.width
-        first, size = best.start * width, (LAGS + len(best.profile)) * width
-        values = ranked_unless_wandering(_without_spikes(best.series[None, first : first + size]))[0]
-        # The fuller model places the change more exactly, but only near where the search saw it.
-        seen = LAGS + np.flatnonzero(best.profile >= best.profile.max() - max(4, best.profile.max() / 2))
-        places = np.arange(max((seen[0] - 2) * width, _SIDE), min((seen[-1] + 2) * width, size - _SIDE) + 1)
-        likelihoods = place_likelihoods(values)[places - 1]
-        return Split.likeliest(start + first + places, likelihoods, math.exp(-best.evidence))
+        # A change in level also disturbs the features of the innovations, so it is looked for first.
+        searches = (
+            _candidates(levels, np.full(len(levels), self.level_weight), width, trends=True),
+            _candidates(features, self.feature_weights, coarse, trends=False),
+        )
+        for search in searches:
+            best = max(search, key=lambda candidate: candidate.evidence, default=None)
+            if best is not None and best.evidence >= -math.log(level):
+                return _located(best).moved(start)
+        return None
+
+
+def _located(best: _Candidate) -> Split:
+    width = best.width
+    first, size = best.start * width, (LAGS + len(best.profile)) * width
+    values = ranked_unless_wandering(_without_spikes(best.series[None, first : first + size]))[0]
+    # The fuller model places the change more exactly, but only near where the search saw it.
+    seen = LAGS + np.flatnonzero(best.profile >= best.profile.max() - max(4, best.profile.max() / 2))
+    places = np.arange(max((seen[0] - 2) * width, _SIDE), min((seen[-1] + 2) * width, size - _SIDE) + 1)
+    likelihoods = place_likelihoods(values)[places - 1]
+    return Split.likeliest(first + places, likelihoods, math.exp(-best.evidence))
 
 
 def _candidates(series: Floats, weights: Floats, width: int, *, trends: bool) -> Iterator[_Candidate]:

@@ -23,8 +23,8 @@ _CYCLIC_COLUMNS = 16
 _MOST_GAPS = 2
 """Times lie on a grid if it has at most so many places for each."""
 _LEVEL_SHARE = 0.7
-_FEATURE_POINTS, _FEATURE_ROWS = 64, 32
-"""Features are searched in averages of at least 32 rows, unless that leaves fewer than 64."""
+_FEATURE_POINTS, _FEATURE_ROWS = 160, 32
+"""Features are searched in averages of at least 32 rows, unless that leaves fewer than 160."""
 _VIEW_SHARES = {"columns": 0.6, "far": 0.05, "pairs": 0.15, "linear": 0.1, "density": 0.1}
 
 

@@ -47,8 +47,12 @@ class Timeline:
         table = as_sample(data, label, labels=(time, groups)).loaded().on_host()
         named = [*column_names(time, [table]), *column_names(groups, [table])]
         rest = table.drop([*named, *_names(exclude)])
-        unfit = unfit_columns([table.drop(_names(exclude))])
-        unfit = {name: role for name, role in unfit.items() if name not in (*named, *_names(columns))}
+        unfit = unfit_columns([table])
+        unfit = {
+            name: role
+            for name, role in unfit.items()
+            if name not in (*named, *_names(columns), *_names(exclude))
+        }
         clock = time_column(table, time)
         notes = list(table.notes)
         if clock is None:

@@ -52,7 +52,16 @@ class Watch:
                 ),
                 1,
             )
+        elif state.faults and not faults:
+            self._close()
+            state.departures = np.full_like(state.departures, np.nan)
         state.faults = tuple(faults)
+
+    def _close(self) -> None:
+        """The steps of a change that has passed are forgotten, or they would raise the same alarm again."""
+        state = self.state
+        state.open, state.fresh_steps, state.tolerated_since = False, 0, 0
+        state.recent_scores = state.recent_scores.emptied()
 
     def judge(self, scores: Floats, records: Floats) -> None:
         """Fills in the `records` of the steps with these (steps, features) `scores`, and keeps them."""
@@ -88,13 +97,8 @@ class Watch:
             state.open
             and (i := self._closing(table[first:], records[first:, STEP].astype(np.intp))) is not None
         ):
-            # The steps of a change that has passed would otherwise raise the same alarm again.
-            records[first + i, OPEN] = state.open = False
-            state.recent_scores, state.fresh_steps, state.tolerated_since = (
-                state.recent_scores.emptied(),
-                0,
-                0,
-            )
+            records[first + i, OPEN] = False
+            self._close()
             return int(first + i + 1)
         state.recent_scores = state.recent_scores.extended(scores)
         state.fresh_steps += len(scores)
@@ -115,18 +119,16 @@ class Watch:
         strengths = column_strengths(model, ratios.max(axis=1))
         order = np.argsort(-strengths, kind="stable")
         named = order[strengths[order] >= min(_NAMED * min(strengths.max(), 1), strengths.max())]
-        checks = self._checks(step - length + 1, step)
-        if tolerant:
-            if not self._beyond(named, checks) and 0 < state.tolerated_since <= step - length:
-                # A change that is only a little beyond the tolerance needs more rows than a window has.
-                length = step - state.tolerated_since + 1
-                checks = self._checks(step - length + 1, step)
-            if not (beyond := self._beyond(named, checks)):
-                state.tolerated_since = state.tolerated_since or step - length + 1
-                state.checked = np.fmax(windows, state.checked * (step < state.next_check))
-                state.next_check = step + max(min(length, self._kept_steps) // _LONGER, 1)
-                return False
-            named = np.array(beyond)
+        for tried in self._lengths_to_measure(length, windows, step) if tolerant else [length]:
+            checks = self._checks(step - tried + 1, step)
+            if beyond := self._beyond(named, checks):
+                named, length = np.array(beyond), tried
+                break
+        else:
+            state.tolerated_since = state.tolerated_since or step - length + 1
+            state.checked = np.fmax(windows, state.checked * (step < state.next_check))
+            state.next_check = step + max(min(length, self._kept_steps) // _LONGER, 1)
+            return False
         reference = model.intake.sample(model.reference)
         columns = by_vector(
             ((model.names[j], self._with_level(checks[model.names[j]])) for j in named), reference
@@ -138,6 +140,16 @@ class Watch:
             Alarm(step, step - length + 1, time, since_time, effect, finding(model, member), columns), length
         )
         return True
+
+    def _lengths_to_measure(self, likeliest: int, windows: Floats, step: int) -> list[int]:
+        """A new change may hide in a long one that is tolerated, and a small excess needs many rows."""
+        short = self.model.thresholds.windows[::2][windows[::2] > 1].tolist()
+        longest = step - (self.state.tolerated_since or step) + 1
+        return [
+            *(each for each in short if each < likeliest / 2),
+            likeliest,
+            *[longest] * (longest > likeliest),
+        ]
 
     def _raise(self, alarm: Alarm, length: int) -> None:
         state = self.state

@@ -19,7 +19,7 @@ from meanmap.inference.changes.periods import Every, step_length
 from meanmap.inference.changes.timeline import Timeline
 from meanmap.inference.monitor.calibration import calibrate
 from meanmap.inference.monitor.fitting import Fit, fit_reference
-from meanmap.inference.monitor.intake import Intake
+from meanmap.inference.monitor.intake import Intake, with_new_level
 from meanmap.inference.monitor.model import Model
 from meanmap.inference.monitor.result import Alarm, History, Status
 from meanmap.inference.monitor.state import State, kept_rows
@@ -77,11 +77,12 @@ class Monitor:
             timeline = Timeline.of(table, "the reference", time, step, columns, exclude, reorders=False)
             tolerances = _tolerances(tolerance, timeline.rows)
             stepping, edges, places = Stepping.of(timeline, step)
-            fit = fit_reference(timeline.rows, edges, places, stepping.period, options.stream("fit"))
+            rows = with_new_level(timeline.rows)
+            fit = fit_reference(rows, edges, places, stepping.period, options.stream("fit"))
             thresholds = calibrate(fit, run_length, options)
         kept = options.stream("rows").permutation(len(table))[: kept_rows(timeline.rows.width)]
         model = Model(
-            Intake.of(timeline, table),
+            Intake.of(fit.features.encoder.space.schema, timeline, table),
             stepping,
             fit.memory,
             fit.features,

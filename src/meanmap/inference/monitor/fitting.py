@@ -21,11 +21,15 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.detector import memory_pvalue
 from meanmap.views.encoder import Encoder
 
-_VIEWS = ("columns", "far", "overall", "pairs", "linear", "leverage", "smooth")
+_VIEWS = ("columns", "far", "overall", "pairs", "within", "vectors", "linear", "leverage")
+_SMOOTH_COLUMNS = 6
+"""In more, a few smooth functions are only lines and products, which other views have already."""
 _FITTED_ROWS = 1024
 _POOL_CELLS = 2**21
 _STEP_CELLS = 2**22
 _LEAST_STEPS = 16
+_UNSEEN = 0.05
+"""A feature with less variance, where the encoder meant it to have 1, marks what has not occurred."""
 _RARE = 30
 """A feature of greater kurtosis marks rare events, too few in the reference to know their rate."""
 _TAILS = np.array([0.15, 0.3, 0.6, 1.2, 2.5, 5.0], np.float32)
@@ -64,12 +68,16 @@ def fit_reference(
     sizes = np.diff(edges).astype(np.float64)
     chosen = rng.permutation(len(rows))[: max(_POOL_CELLS // features.width, 1024)]
     pool = features(rows.take(chosen))
+    # No row counts for more than the reference's farthest. What never occurred counts as if half a row had.
+    limit = np.where(pool.var(axis=0) > _UNSEEN, 3, math.sqrt(2 * _FITTED_ROWS))
+    limit = np.maximum(abs(pool).max(axis=0), limit).astype(np.float32)
+    features = replace(features, limit=limit)
     kept = max(_STEP_CELLS // features.width, 256)
     means = features.means(
         rows.take(slice(edges[-kept - 1 :][0], None)), edges[-kept - 1 :] - edges[-kept - 1 :][0]
     )
     sizes, places = sizes[-kept:], places[-kept:]
-    scores, common = _independent_scores(features, pool, means, sizes)
+    scores, common = _independent_scores(limit, pool, means, sizes)
     spread = scores.scale * math.sqrt(scores.full_rows)
     if independent and step_inflation((means / spread)[:, common], sizes, np.array([0, len(sizes)])) == 1:
         correlation = 0.0 if memory is None else float(memory.correlation.max())
@@ -113,19 +121,18 @@ def _fitted_features(rows: Sample, rng: np.random.Generator) -> tuple[Features, 
     else:
         first = min(len(rows) // 3, _FITTED_ROWS)
         fitted = rows.take(slice(first))
-    return Features(Encoder.fit(fitted, _VIEWS, landmarks=32, smooth=16)), first
+    views = (*_VIEWS, "smooth") if rows.width <= _SMOOTH_COLUMNS else _VIEWS
+    return Features(Encoder.fit(fitted, views, landmarks=32, smooth=16)), first
 
 
 def _independent_scores(
-    features: Features, pool: Floats, means: Floats, sizes: Floats
+    limit: Floats, pool: Floats, means: Floats, sizes: Floats
 ) -> tuple[StepScores, np.ndarray]:
     """The scores of steps of independent rows, and which features are not rare."""
     usual, full_rows = (sizes @ means / sizes.sum()).astype(np.float32), float(np.quantile(sizes, 0.9))
     squares = np.square(pool - usual)
-    variance, limit = squares.mean(axis=0), np.sqrt(squares.max(axis=0))
-    common = (variance > 0.05) & (np.square(squares).mean(axis=0) < _RARE * variance**2)
-    # What the fitted rows never showed is scaled as if half a row had.
-    limit = np.where(variance > 0.05, np.maximum(limit, 3), np.maximum(limit, math.sqrt(2 * _FITTED_ROWS)))
+    variance = squares.mean(axis=0)
+    common = (variance > _UNSEEN) & (np.square(squares).mean(axis=0) < _RARE * variance**2)
     # One odd row must not raise an alarm, whatever the length of a step.
     reach = max(4.0, 1.5 * math.sqrt(full_rows))
     # The encoder's own variance of 1 steadies an estimate from few rows.
@@ -133,7 +140,7 @@ def _independent_scores(
     spread = np.where(common, spread, np.maximum(np.maximum(spread, 1), limit / reach))
     scale = (spread / math.sqrt(full_rows)).astype(np.float32)
     zeros = np.zeros(len(usual), np.float32)
-    return StepScores(full_rows, np.zeros(0), usual[None], zeros, scale, limit.astype(np.float32)), common
+    return StepScores(full_rows, np.zeros(0), usual[None], zeros, scale), common
 
 
 def _frequencies(means: Floats, places: Ints, period: Period | None) -> Floats:

@@ -40,29 +40,25 @@ class Intake:
     schema: Schema
     """Of the columns that are watched."""
     units: tuple[str | None, ...]
-    vectors: tuple[Name | None, ...]
     all_names: tuple[Name, ...]
     time_name: Name | None
     dated: bool
 
     @classmethod
-    def of(cls, timeline: Timeline, table: Sample) -> Intake:
-        rows = timeline.rows
-        units, vectors = (tuple(map(each.get, range(rows.width))) for each in (rows.units, rows.vectors))
-        return cls(Schema.of(rows), units, vectors, table.names, timeline.time_name, timeline.dated)
+    def of(cls, schema: Schema, timeline: Timeline, table: Sample) -> Intake:
+        units = tuple(map(timeline.rows.units.get, range(timeline.rows.width)))
+        return cls(schema, units, table.names, timeline.time_name, timeline.dated)
 
     def sample(self, values: Floats) -> Sample:
-        """Rows in these columns, with one more level for all new ones."""
         return replace(self._model, values=values)
 
     @unlocked_property
     def _model(self) -> Sample:
-        empty = self.schema.empty
-        levels = {j: object_array([*own, NEW_LEVEL]) for j, own in empty.levels.items()}
-        units, vectors = (
-            {j: each for j, each in enumerate(own) if each} for own in (self.units, self.vectors)
+        schema = self.schema
+        vectors = {j: title for j, title in enumerate(schema.titles) if title != schema.names[j]}
+        return replace(
+            schema.empty, units={j: unit for j, unit in enumerate(self.units) if unit}, vectors=vectors
         )
-        return replace(empty, levels=levels, units=units, vectors=vectors)
 
     def read(self, data: Any, time: Any) -> Arrival | None:
         """None if there are no rows."""
@@ -75,11 +71,11 @@ class Intake:
             notes += (f"Column {listing(extra)} is not watched.",)
         rows = self._watched(table, faults)
         conformed = self.schema.conform(rows)
-        new_levels = {
-            rows.names[j]: rows.take(np.flatnonzero(new)[:1]).column(j)[0]
-            for j, levels in self.schema.empty.levels.items()
-            if (new := conformed.host[:, j] == len(levels)).any()
-        }
+        new_levels = {}
+        for j, levels in conformed.levels.items():
+            if len(new := np.flatnonzero(conformed.host[:, j] == len(levels))):
+                new_levels[conformed.names[j]] = rows.take(new[:1]).column(j)[0]
+                conformed.host[new, j] = len(levels) - 1
         if not isinstance(order := time_order(times), slice) and times is not None:
             conformed, times = conformed.take(order), times[order]
         return Arrival(conformed, times, faults, new_levels, notes)
@@ -135,6 +131,11 @@ class Intake:
         values[:, places] = rows.host
         levels, kinds = ({places[j]: each for j, each in own.items()} for own in (rows.levels, rows.kinds))
         return Sample(values, model.names, rows.label, model.named, levels, kinds)
+
+
+def with_new_level(rows: Sample) -> Sample:
+    """With one more level in each category, which stands for all that the reference lacks."""
+    return replace(rows, levels={j: object_array([*own, NEW_LEVEL]) for j, own in rows.levels.items()})
 
 
 def _fault(name: Name, aspect: str) -> Check:

@@ -47,8 +47,6 @@ class StepScores:
     correlation: Floats
     """Of each feature with its value a step earlier."""
     scale: Floats
-    limit: Floats
-    """No departure counts for more than the farthest row of the reference."""
     tail: Floats | None = None
     """For steps that differ more than random rows do: how soon a score grows only as its logarithm."""
     tail_scale: Floats | None = None
@@ -58,8 +56,6 @@ class StepScores:
         departures = means - self.usual[0]
         if len(self.frequencies):
             departures -= waves(places, self.frequencies.tolist()).astype(np.float32) @ self.usual[1:]
-        np.minimum(departures, self.limit, out=departures)
-        np.maximum(departures, -self.limit, out=departures)
         departures *= np.sqrt(np.minimum(sizes / self.full_rows, 1), dtype=np.float32)[:, None]
         return np.asarray(departures)
 

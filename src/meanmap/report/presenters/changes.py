@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from meanmap.inference.changes.features import Features
+from meanmap.inference.changes.features import Features, standardised
 from meanmap.inference.changes.periods import moment_of
 from meanmap.inference.changes.result import Change, ChangePoints
-from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.arrays import Ints
+from meanmap.primitives.labels import run_totals
 from meanmap.report.charts import Chart, HeatMap
 from meanmap.report.charts.variables import Variable, drawable, some_rows, variable_of
 from meanmap.report.presenters.base import BasePresenter
@@ -21,6 +22,7 @@ from meanmap.views.ranks import CENTRE, SHAPE
 _PRINTED_CHANGES = 12
 _DOTS, _JOINED_ROWS = 6000, 1000
 _BIN_ROWS = 4
+_FULL_COLOUR = 2.0
 
 
 class Presenter(BasePresenter[ChangePoints]):
@@ -87,7 +89,7 @@ class Presenter(BasePresenter[ChangePoints]):
         if not features.width:
             return HeatMap("", np.zeros((1, len(ticks))), ["all columns"], ticks, label, signed=True), [0]
         own = features.encoder.views["columns"].features
-        means: Floats = features.means(rows, edges)
+        means = (run_totals(standardised(features(rows)).T, edges) / np.maximum(np.diff(edges), 1)).T
         # Simple aspects are preferred, as they are the easier to read.
         interest = means.var(axis=0) * np.select([own.aspect == CENTRE, own.aspect == SHAPE], [2, 0], 1)
         best = {int(own.column[k]): k for k in np.argsort(interest, kind="stable")}
@@ -97,7 +99,8 @@ class Presenter(BasePresenter[ChangePoints]):
             "" if own.aspect[best[j]] == CENTRE else f" ({ASPECTS[own.aspect[best[j]]]})" for j in order
         ]
         names = [column_label(rows.names[j]) + aspect for j, aspect in zip(order, aspects, strict=True)]
-        return HeatMap("", means[:, [best[j] for j in order]].T, names, ticks, label, signed=True), order
+        values = means[:, [best[j] for j in order]].T.clip(-_FULL_COLOUR, _FULL_COLOUR)
+        return HeatMap("", values, names, ticks, label, signed=True), order
 
 
 def _place(change: Change) -> str:
