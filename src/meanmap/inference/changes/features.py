@@ -53,7 +53,7 @@ class Features:
         return np.concat(list(over_pages(lambda cut: self(sample.take(cut)), len(sample), _MOST_ROWS, work)))
 
     def sums(self, sample: Sample, edges: Ints) -> Floats:
-        """(runs, features): the sum of each run of rows between `edges`, which span the sample. None is empty."""
+        """(runs, features): the sum of each run of rows between `edges`, none of them empty."""
         if len(edges) > len(sample):
             return self(sample)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ from meanmap.inference.changes.features import Moments
 from meanmap.inference.monitor.fitting import Fit
 from meanmap.inference.monitor.model import Thresholds, due_windows, window_statistics
 from meanmap.options import Options
-from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.arrays import Floats
 
 Streams: TypeAlias = Callable[[np.random.Generator], Floats]
 """Draws the (steps, features) scores of one stream in which nothing changes."""
@@ -41,17 +40,12 @@ def calibrate(fit: Fit, run_length: float, options: Options) -> Thresholds:
     steps = min(np.clip(100 * run_length, _LEAST_STEPS, _MOST_STEPS), _MOST_CELLS / features.width)
     count = max(int(steps / length), 2 * _LEAST_ALARMS)
     moments = Moments.of(features, fit.pool, options.stream("moments"))
-    # A feature that was scaled down for its rarity must not be scaled up again.
-    nominal = features.combine(np.maximum(np.square(fit.pool).mean(axis=0), 1)[:, None])[:, 0]
-    moments = replace(
-        moments,
-        mean=np.ones(len(nominal)),
-        excess=moments.excess * np.minimum(moments.mean / nominal, 1) ** 2,
-    )
-    usual = nominal[:, None] * (1 + windows / fit.known_steps)
-    if by_steps:
-        usual = np.maximum(usual, _observed_means(fit, windows))
-    usual = usual.astype(np.float32)
+    # Not the pool's own means, or a feature that was scaled down for its rarity would be scaled up again.
+    nominal = features.combine(np.ones((features.width, 1), np.float32))[:, 0]
+    # Nor may the few steps of the pool excuse their own outliers, since new ones will lie in other members.
+    excess = moments.excess * np.minimum(moments.mean / nominal, 1) ** 2 * (not by_steps)
+    moments = Moments(np.ones(len(nominal)), moments.variance, excess)
+    usual = (nominal[:, None] * (1 + windows / fit.known_steps)).astype(np.float32)
     fourths = 1 / (windows * (1 if by_steps else fit.scores.full_rows))
     log_weights = np.log(np.maximum(features.weights, 1e-30), dtype=np.float32)[:, None]
     stream = (_step_streams if by_steps else _row_streams)(fit, length, options)
@@ -82,15 +76,6 @@ def _threshold(maxima: Floats, run_length: float) -> float:
     # Evidence is −log p, whose tail has a scale of 1, or more where the features are far from normal.
     scale = max(1.0, float(np.mean(peaks[-_LEAST_ALARMS:] - levels[-1])))
     return float(levels[-1] + scale * math.log(run_length / lengths[-1]))
-
-
-def _observed_means(fit: Fit, windows: Ints) -> Floats:
-    """Memory that the scores have kept makes a long window vary more than its steps do."""
-    means = []
-    for window in windows:
-        ends = np.arange(window, len(fit.pool) + 1, max(window // 4, 1))
-        means.append(window_statistics(fit.features, fit.pool, ends, np.full(len(ends), window)).mean(axis=1))
-    return np.maximum.accumulate(np.array(means).T, axis=1)
 
 
 def _row_streams(fit: Fit, length: int, options: Options) -> Streams:
