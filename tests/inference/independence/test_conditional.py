@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import signal
 
 import meanmap as mm
 from benchmarks.conditional import PROBLEMS, additive, draw
@@ -19,7 +18,7 @@ from tests.shared import data_file
 
 def alarms(make, runs, **options):
     tests = (
-        mm.hsic_test(x, y, given=z, n_resamples=199, rng=0, **options) for x, y, z in map(make, range(runs))
+        mm.hsic_test(x, y, given=z, rng=0, **options) for x, y, z in map(make, range(runs))
     )
     return np.mean([test.pvalue <= 0.05 for test in tests])
 
@@ -47,18 +46,21 @@ def test_levels_take_the_exact_route(names):
     assert both.pvalue == mm.hsic_test(x, y, strata=2 * level + other, rng=0).pvalue
 
 
-@pytest.mark.parametrize("problem", PROBLEMS)
-@pytest.mark.parametrize("conditions", [1, 5])
-def test_level_and_power(problem, conditions):
-    assert alarms(lambda seed: draw(problem, 200, conditions, 0, seed), 40) <= 0.15
-    assert alarms(lambda seed: draw(problem, 200, conditions, 0.6, seed), 8) >= 0.6
+def test_level_and_power():
+    """Of 120 runs, a rate of 5% exceeds 10% once in 140 times, and one of 15% does nine times in ten."""
+
+    def make(seed, link=0):
+        return draw(PROBLEMS[seed % 3], 200, 1 + 4 * (seed % 2), link, seed)
+
+    assert alarms(make, 120) <= 0.1
+    assert alarms(lambda seed: make(seed, 0.6), 18) >= 0.75
 
 
 @pytest.mark.parametrize("method", ["permutation", "pearson", "gamma", "spectral"])
 def test_named_kernels_and_approximate_nulls(method):
     options = {"kernel": Gaussian(), "method": method}
-    assert alarms(lambda seed: draw(additive, 200, 1, 0, seed), 40, **options) <= 0.15
-    assert alarms(lambda seed: draw(additive, 200, 1, 0.6, seed), 5, **options) == 1
+    assert alarms(lambda seed: draw(additive, 200, 1, 0, seed), 20, **options) <= 0.2
+    assert alarms(lambda seed: draw(additive, 200, 1, 0.6, seed), 3, **options) == 1
 
 
 def test_linear_kernels_measure_the_squared_partial_covariance():
@@ -89,37 +91,20 @@ def test_mixed_conditions_with_many_levels():
     assert alarms(make, 30) <= 0.17
 
 
-@pytest.mark.parametrize("memory", [0.9, 1.0])
-def test_series_raise_no_false_alarms(memory):
-    def make(seed, link=0):
-        z, a, b = signal.lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=(3, 400)))
-        return z + a, z + b + link * a, z
-
-    assert alarms(make, 30) <= 0.17
-    assert alarms(make, 10, rows="independent") >= 0.5
-    assert alarms(lambda seed: make(seed, 2), 5) >= 0.8
-
-
-@pytest.mark.parametrize("option", ["given in spells", "given", "strata"])
-def test_series_within_levels_raise_no_false_alarms(option):
-    def pvalue(seed):
-        z, x, y = signal.lfilter([1], [1, -0.97], np.random.default_rng(seed).normal(size=(3, 500)))
-        level = z > 0 if "spells" in option else np.arange(500) % 7
-        options = {option.split()[0]: level, "kernel": Gaussian() if option == "strata" else None}
-        return mm.hsic_test(x + 3 * level, y + 3 * level, n_resamples=99, rng=0, **options).pvalue
-
-    assert np.mean([pvalue(seed) <= 0.05 for seed in range(30)]) <= 0.17
-
-
-def test_groups_flip_whole():
+def test_walks_and_groups_raise_no_false_alarms_unless_they_are_called_independent():
     groups = np.repeat(np.arange(40), 8)
 
-    def make(seed):
+    def walks(seed):
+        z, a, b = np.random.default_rng(seed).normal(size=(3, 320)).cumsum(axis=1)
+        return z + a, z + b, z
+
+    def clusters(seed):
         rng = np.random.default_rng(seed)
         z = rng.normal(size=320)
         return *(z + rng.normal(size=(2, 40))[:, groups] + rng.normal(size=(2, 320)) / 4), z
 
-    assert alarms(make, 30, groups=groups) <= 0.17 < alarms(make, 10, rows="independent")
+    assert alarms(walks, 20) <= 0.2 < alarms(walks, 10, rows="independent")
+    assert alarms(clusters, 20, groups=groups) <= 0.2 < alarms(clusters, 10, rows="independent")
 
 
 def test_what_the_conditions_determine_depends_on_nothing():

@@ -48,24 +48,22 @@ def test_features_agree_with_the_full_statistic_where_they_are_exact(count):
     assert result.statistic == pytest.approx(mm.hsic(*variables, kernel=Linear()))
 
 
-@pytest.mark.parametrize("approximation", [None, "nystrom"])
 @pytest.mark.parametrize("rows", ["independent", "groups", "series"])
-def test_level(rows, approximation):
+def test_level(rows):
+    """Of 120 runs, a rate of 5% exceeds 12 once in 140 times, and one of 15% does nine times in ten."""
     rng, pvalues = np.random.default_rng(3), []
-    groups = np.repeat(np.arange(18), [3, 4, 5] * 6)
-    for seed in range(60):
-        variables = rng.normal(size=(3, 72))
+    groups = np.repeat(np.arange(18), [2, 3, 4] * 6)
+    for seed in range(120):
+        variables = rng.normal(size=(3, 54))
         options = {"groups": groups} if rows == "groups" else {"rows": rows}
         if rows == "groups":
             variables += 3 * rng.normal(size=(3, 18))[:, groups]
         if rows == "series":
             variables = signal.lfilter([1], [1, -0.7], variables)
-        options |= {"approximation": approximation, "rank": approximation and 16}
-        pvalues.append(
-            mm.hsic_test(*variables, kernel=Gaussian(), n_resamples=39, rng=seed, **options).pvalue
-        )
-    assert 0.39 < np.mean(pvalues) < 0.63
-    assert np.mean(np.array(pvalues) <= 0.05) < 0.15
+        options |= {"approximation": ("auto", "nystrom")[seed % 2], "rank": 16}
+        pvalues.append(mm.hsic_test(*variables, kernel=Gaussian(), n_resamples=19, rng=seed, **options).pvalue)
+    assert np.count_nonzero(np.array(pvalues) <= 0.05) <= 12
+    assert np.mean(pvalues) > 0.42
 
 
 def test_a_kernel_for_each_variable_gaps_and_constants():

@@ -131,6 +131,48 @@ def test_rows_that_are_equal_by_chance_all_count():
     assert mm.screen(rng.integers(2, size=(2000, 11)), rng.uniform(size=2000) < 0.1).size == 2000
 
 
+def test_gaps_and_codes_are_read_too():
+    rng = np.random.default_rng(5)
+    flag, code = rng.random(2000) < 0.05, rng.integers(40, size=2000)
+    table = {"gappy": np.where(flag & (rng.random(2000) < 0.9), np.nan, rng.normal(size=2000)), "code": code}
+    missing, coded = mm.screen(table, flag), mm.screen(table, code % 2 + rng.normal(size=2000))
+    assert (missing.discoveries, missing.columns["gappy"].reading) == (["gappy"], "missing values")
+    assert (coded.discoveries, coded.columns["code"].reading) == (["code"], "categories")
+    assert "by being missing" in str(missing)
+    assert missing.to_frame()[["name", "discovery"]].to_numpy().tolist() == [["gappy", True], ["code", False]]
+
+
+@pytest.mark.parametrize("option", [{"given": "age"}, {"given": ["site", "age"]}, {"strata": "site", "given": "age"}])
+def test_conditions_leave_only_direct_links(option):
+    rng = np.random.default_rng(6)
+    age, direct, noise, other = rng.normal(size=(4, 500))
+    table = {"age": age, "site": rng.choice(list("abc"), 500), "direct": direct, "proxy": age**2 + other}
+    table["y"] = age**2 + direct**2 / 2 + noise
+    assert "proxy" in mm.screen(table, "y").discoveries
+    result = mm.screen(table, "y", fdr=0.01, **option)
+    assert result.discoveries == ["direct"]
+    assert f"given {result.given}" in str(result)
+
+
+def test_groups_count_as_few_rows_whether_named_or_recognised():
+    rng = np.random.default_rng(7)
+    patient = rng.permutation(800) % 40
+    table = pd.DataFrame(rng.normal(size=(40, 60))[patient] + rng.normal(size=(800, 60))).add_prefix("c")
+    table = table.assign(patient_id=[f"p{i}" for i in patient], ill=patient % 2)
+    table["c0"] += 3 * table["ill"]
+    named, recognised = mm.screen(table, "ill", groups="patient_id"), mm.screen(table, "ill")
+    assert (named.rows, recognised.rows) == ("groups", "groups")
+    assert named.discoveries == recognised.discoveries == ["c0"]
+    assert len(mm.screen(table, "ill", rows="independent").discoveries) > 10
+
+
+def test_time_puts_a_series_in_order():
+    rng = np.random.default_rng(8)
+    walks, order = rng.normal(size=(300, 20)).cumsum(axis=0), rng.permutation(300)
+    shuffled = mm.screen(walks[order], 0, time=order)
+    np.testing.assert_allclose(pvalues(shuffled), pvalues(mm.screen(walks, 0)), rtol=1e-4)
+
+
 def test_real_files():
     penguins = mm.screen(pd.read_csv(data_file("penguins.csv")), "species")
     assert penguins.rows == "independent"

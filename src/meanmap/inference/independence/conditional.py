@@ -64,14 +64,13 @@ class Conditioning(Dependence):
         conditions = Conditions.of(self.paired.variables[2].on_host())
         regression = Regression(conditions, self.structure, options.rank, drifts)
         pairs = list(zip(kernels, variables, strict=True))
-        searching = self.search and options.method == "permutation"
         x, y = tested = [
-            kernel_residuals(regression, leading_features(*each, options), jumps=not searching)
+            kernel_residuals(regression, leading_features(*each, options), jumps=not self.searching)
             for each in pairs
         ]
         statistic, _, effect = _estimates(x.residuals, y.residuals)
-        shown, scale = 1.0 if searching else regression.shown_variance(x, y), 1.0
-        if searching:
+        shown, scale = 1.0 if self.searching else regression.shown_variance(x, y), 1.0
+        if self.searching:
             tested = [departure_features(regression, Standard.of(*each, options), options) for each in pairs]
             view, doubt = departure_view(regression, bins, *tested)
         else:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from meanmap.data.sample import Sample
+from meanmap.inference.independence.causes import near_copy_notes, shared_code_notes
 from meanmap.inference.independence.inputs import Paired
 from meanmap.inference.notes import kernel_notes
 from meanmap.inference.question import Question, Wording
@@ -59,6 +60,11 @@ class Dependence(Question):
     def structure(self) -> Structure:
         return self.paired.structure
 
+    @property
+    def searching(self) -> bool:
+        """A null in closed form is that of one statistic."""
+        return self.search and self.options.method == "permutation"
+
     def with_structure(self, structure: Structure) -> Self:
         return replace(self, paired=replace(self.paired, structure=structure))
 
@@ -74,3 +80,9 @@ class Dependence(Question):
         pairs = zip(self.kernels, self.variables, strict=True)
         own = [note for kernel, variable in pairs for note in kernel_notes(kernel, variable)]
         return [*self.paired.notes, *[_DRIFT_NOTE] * drifts, *own]
+
+    def explanations(self, found: bool) -> list[str]:
+        if not found:
+            return []
+        knots = near_copy_notes(self.variables, self.kernels) if self.structure.kind == "independent" else []
+        return [*shared_code_notes(self.paired.variables[: len(self.kernels)]), *knots]

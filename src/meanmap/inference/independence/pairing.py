@@ -68,30 +68,23 @@ class Pairing(Dependence):
 
     def measure(self) -> Measurement:
         options, fitted = self.options, replace(self, kernels=self.adapted(self.variables))
-        permuting, searching = (
-            options.method == "permutation",
-            self.search and options.method == "permutation",
-        )
-        full = options.approximation in (None, "auto")
-        layout = self.layout(SINGLE_ROWS if full and not searching else MOST_BLOCKS)
-        related = fitted._related(fitted.kernels, layout) if searching else None
-        rungs = _rungs(related, len(self.paired)) if related and isinstance(layout, Blocks) else 1
-        fitted, hsic = fitted.estimated(layout if permuting else None, rungs)
+        one_full_kernel = options.approximation in (None, "auto") and not self.searching
+        layout = self.layout(SINGLE_ROWS if one_full_kernel else MOST_BLOCKS)
+        blocks = layout if isinstance(layout, Blocks) and options.method == "permutation" else None
+        related = fitted._related(fitted.kernels, layout) if self.searching else None
+        fitted, hsic = fitted.estimated(blocks, _rungs(related, len(self.paired)) if related and blocks else 1)
         views: list[View[Any]] = []
         doubt, scale = None, 1.0
         if related:
-            views = [*whole_views(related), *(each.view for each in column_views(related))]
+            if blocks and isinstance(hsic.form, BlockStatistic):
+                views = [ladder_view(hsic.form, fitted.kernels)]
+            views += [*whole_views(related), *(each.view for each in column_views(related))]
             doubt = related.smooth.doubt
-            if isinstance(hsic.form, BlockStatistic) and isinstance(layout, Blocks):
-                views.insert(0, ladder_view(hsic.form, fitted.kernels))
-        elif isinstance(layout, Bins) and permuting:
+        elif isinstance(layout, Bins):
             norms = layout.norms(self.binned_products(layout, _COMPONENTS)[0])
-            views, doubt = (
-                [lone_view(norms, norms.noise, len(layout), norms.work, fitted.kernels)],
-                norms.doubt,
-            )
-            scale = layout.scale_to(hsic.biased, norms)
-        elif hsic.form is not None:
+            views = [lone_view(norms, norms.noise, len(layout), norms.work, fitted.kernels)]
+            doubt, scale = norms.doubt, layout.scale_to(hsic.biased, norms)
+        elif hsic.form:
             views = [lone_view(hsic.form, hsic.form.noise, len(layout), hsic.form.work, fitted.kernels)]
         group, arrange = draws_of(layout)
         return Measurement(
@@ -113,9 +106,8 @@ class Pairing(Dependence):
             bound=self.trend(),
         )
 
-    def estimated(self, layout: Layout | None, rungs: int = 1) -> tuple[Pairing, Hsic]:
+    def estimated(self, blocks: Blocks | None, rungs: int = 1) -> tuple[Pairing, Hsic]:
         """HSIC under the adapted kernels, within strata if there are any, and the question that knows it."""
-        blocks = layout if isinstance(layout, Blocks) else None
         hsic = measure_hsic(self.variables, self.kernels, self.options, blocks, rungs)
         fitted = replace(self, maps=hsic.maps)
         if self.structure.strata is not None:
@@ -128,9 +120,8 @@ class Pairing(Dependence):
         pairs = zip(self.adapted(steady), steady, strict=True)
         maps = [Components.fit(kernel, variable, self.options, rank, most)[0] for kernel, variable in pairs]
         (sums,) = bins.centred_sums(partial(lowered, maps, (0.0, 0.0)), steady, 80 * rank + most**2)
-        return bins.corrected(sums.products, bins.centring_share * sums.shown_variance), sums.products.shape[
-            1:
-        ]
+        shown = bins.centring_share * sums.shown_variance
+        return bins.corrected(sums.products, shown), shown.shape
 
     def trend(self) -> tuple[float, str] | None:
         """Against a clock, a trend would pass for a long memory of the products, so it is judged apart."""

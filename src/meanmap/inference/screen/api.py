@@ -1,5 +1,6 @@
 """The public screen."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from meanmap.data.sample import Sample
 from meanmap.engine.approximation import Rng
 from meanmap.engine.threads import using_workers
 from meanmap.errors import check_positive
+from meanmap.inference.independence.causes import shared_code_notes
 from meanmap.inference.screen.evidence import false_discovery_values
 from meanmap.inference.screen.inputs import screened_rows
 from meanmap.inference.screen.readings import Evidence, evidence
@@ -73,13 +75,16 @@ def screen(
         found = evidence(own, own.structure)
         if own.structure.rival:
             found = found.weaker(evidence(own, own.structure.rival))
+    relations = _relations(own.table, found, fdr)
+    leading = [own.table.select([each.name]) for each in relations[:1] if each.qvalue <= fdr]
+    codes = shared_code_notes([own.outcome, *(replace(each, label=repr(each.names[0])) for each in leading)])
     return Screening(
         own.outcome.label,
-        {each.name: each for each in _relations(own.table, found, fdr)},
+        {each.name: each for each in relations},
         fdr,
         len(own.table),
         own.structure.kind,
-        own.notes,
+        (*own.notes, *codes),
         given=own.conditions and own.conditions.label,
         table=own.table,
         outcome=own.outcome,
