@@ -23,7 +23,7 @@ def test_each_set_of_rows_that_swap_spans_the_values():
     values = np.random.default_rng(0).permutation(323)
     blocks = blocks_of(values * 1.0, Structure())
     parts = np.argsort(np.argsort(values[blocks.rows], axis=None)) // blocks.rows.shape[1]
-    assert (np.sort(parts.reshape(blocks.rows.shape), axis=0).T == np.arange(len(blocks))).all()
+    assert (np.arange(len(blocks)) == np.sort(parts.reshape(blocks.rows.shape), axis=0).T).all()
     assert (abs(values[blocks.outside(323)] - 161) < 10).all()
 
 

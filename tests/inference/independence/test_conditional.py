@@ -17,9 +17,7 @@ from tests.shared import data_file
 
 
 def alarms(make, runs, **options):
-    tests = (
-        mm.hsic_test(x, y, given=z, rng=0, **options) for x, y, z in map(make, range(runs))
-    )
+    tests = (mm.hsic_test(x, y, given=z, rng=0, **options) for x, y, z in map(make, range(runs)))
     return np.mean([test.pvalue <= 0.05 for test in tests])
 
 

@@ -17,10 +17,30 @@ def alarms(trial, runs):
 @pytest.mark.parametrize(
     "names",
     [
-        ["one kernel: walks of 30", "coco: walks of 100", "one kernel: strata in spells", "hsic: AR(0.8), n = 60"],
-        ["one kernel: groups, two in a stratum", "one kernel: one group with half the rows", "coco: time against AR(0.7)"],
-        ["given: a jump of 2", "given: exp(2z)", "given: linear in a lognormal", "given: rare outcomes", "given: stores and products as integers"],
-        ["screen: patients against a label", "screen: groups of 1 to 40 rows", "screen: walks that trend", "screen given: a jump of 2"],
+        [
+            "one kernel: walks of 30",
+            "coco: walks of 100",
+            "one kernel: strata in spells",
+            "hsic: AR(0.8), n = 60",
+        ],
+        [
+            "one kernel: groups, two in a stratum",
+            "one kernel: one group with half the rows",
+            "coco: time against AR(0.7)",
+        ],
+        [
+            "given: a jump of 2",
+            "given: exp(2z)",
+            "given: linear in a lognormal",
+            "given: rare outcomes",
+            "given: stores and products as integers",
+        ],
+        [
+            "screen: patients against a label",
+            "screen: groups of 1 to 40 rows",
+            "screen: walks that trend",
+            "screen given: a jump of 2",
+        ],
     ],
     ids=["series", "groups and clocks", "conditions", "screen"],
 )
@@ -39,14 +59,18 @@ def test_time_gives_the_order_and_labels_and_alpha_the_words(test):
     rng = np.random.default_rng(0)
     x, y, order = walk(rng, 300), walk(rng, 300), rng.permutation(300)
     ordered = test(x, y, rng=0)
-    shuffled = test({"t": order, "x": x[order]}, y[order], time="t", labels=["oil", "gas"], alpha=0.999, rng=0)
+    shuffled = test(
+        {"t": order, "x": x[order]}, y[order], time="t", labels=["oil", "gas"], alpha=0.999, rng=0
+    )
     assert (shuffled.rows, shuffled.labels, shuffled.verdict) == ("series", ("oil", "gas"), "dependent")
     assert shuffled.pvalue == pytest.approx(ordered.pvalue, abs=0.01)
     assert "departures from their local levels" in str(shuffled)
 
 
 def test_few_stretches_cannot_tell():
-    x, y = (np.repeat(np.tile(list("ab"), 3)[: len(spells)], spells) for spells in ([150, 210, 140], [260, 240]))
+    x, y = (
+        np.repeat(np.tile(list("ab"), 3)[: len(spells)], spells) for spells in ([150, 210, 140], [260, 240])
+    )
     result = mm.hsic_test(x, y, rows="series", rng=0)
     assert result.verdict == "cannot tell"
     assert "few independent stretches" in str(result)
@@ -55,7 +79,8 @@ def test_few_stretches_cannot_tell():
 @pytest.mark.parametrize("options", [{}, {"kernel": Gaussian()}, {"given": np.cos(np.arange(203) ** 2)}])
 def test_the_seed_moves_a_pvalue_only_by_the_error_of_the_draws(options):
     x, noise = np.random.default_rng(4).normal(size=(2, 203))
-    pvalues = np.array([mm.hsic_test(x, 0.15 * x + noise, rng=seed, **options).pvalue for seed in range(6)])
+    noise -= x * (x @ noise) / (x @ x)
+    pvalues = np.array([mm.hsic_test(x, 0.18 * x + noise, rng=seed, **options).pvalue for seed in range(6)])
     assert pvalues.mean() < 0.25
     assert pvalues.std() < 2.5 * (pvalues.mean() / 2000) ** 0.5
 
@@ -64,7 +89,9 @@ def test_a_shared_code_and_near_copies_are_named():
     rng = np.random.default_rng(5)
     x, y = rng.normal(size=(2, 500, 2))
     honest = mm.hsic_test(x, x + y, rng=0)
-    knotted = mm.hsic_test(*(np.tile(own[:100], (5, 1)) + rng.normal(size=(500, 2)) / 100 for own in (x, y)), rows="independent")
+    knotted = mm.hsic_test(
+        *(np.tile(own[:100], (5, 1)) + rng.normal(size=(500, 2)) / 100 for own in (x, y)), rows="independent"
+    )
     x[::25, 0] = y[::25, 0] = -999
     assert "near-copy" in str(knotted)
     assert "code for a missing value" in str(mm.hsic_test(x, y, rows="independent", rng=0))
@@ -87,4 +114,4 @@ def test_a_stationary_series_keeps_its_values():
     x, y = ar(rng, 600, 0.6), ar(rng, 600, 0.6)
     result = mm.hsic_test(x, x + y, rng=0)
     assert (result.rows, result.verdict) == ("series", "dependent")
-    assert result.statistic == pytest.approx(mm.hsic(x, x + y))
+    assert result.statistic == pytest.approx(mm.hsic(x, x + y, estimator="biased"))

@@ -61,7 +61,9 @@ def test_level(rows):
         if rows == "series":
             variables = signal.lfilter([1], [1, -0.7], variables)
         options |= {"approximation": ("auto", "nystrom")[seed % 2], "rank": 16}
-        pvalues.append(mm.hsic_test(*variables, kernel=Gaussian(), n_resamples=19, rng=seed, **options).pvalue)
+        pvalues.append(
+            mm.hsic_test(*variables, kernel=Gaussian(), n_resamples=19, rng=seed, **options).pvalue
+        )
     assert np.count_nonzero(np.array(pvalues) <= 0.05) <= 12
     assert np.mean(pvalues) > 0.42
 

@@ -13,7 +13,9 @@ def test_bins_sum_the_products_of_features_centred_within_strata():
     rng = np.random.default_rng(0)
     x, y, strata = rng.normal(size=(500, 2)), rng.normal(size=(500, 3)), rng.integers(3, size=500)
     bins = Bins.of(500, Structure("series", strata=strata))
-    (sums,) = bins.centred_sums(lambda page, _: [(page[0].host, page[1].host)], [as_sample(x), as_sample(y)], 1)
+    (sums,) = bins.centred_sums(
+        lambda page, _: [(page[0].host, page[1].host)], [as_sample(x), as_sample(y)], 1
+    )
     f, g = (own - np.array([own[strata == s].mean(axis=0) for s in range(3)])[strata] for own in (x, y))
     labels = bins.partition.labels
     expected = [f[labels == b].T @ g[labels == b] for b in range(len(bins))]
@@ -35,7 +37,9 @@ def test_the_mean_influence_is_the_joint_statistic():
 def test_no_row_is_cut_from_a_statistic(rows):
     x, y, z = np.random.default_rng(2).normal(size=(3, 210)).cumsum(axis=1)
     options = {"kernel": Gaussian(), "n_resamples": 19, **rows}
-    assert mm.hsic_test(x, y, **options).statistic == pytest.approx(mm.hsic(x, y, kernel=Gaussian()))
+    assert mm.hsic_test(x, y, **options).statistic == pytest.approx(
+        mm.hsic(x, y, kernel=Gaussian(), estimator="biased")
+    )
     assert mm.coco_test(x, y, **options).statistic == pytest.approx(mm.coco(x, y, Gaussian()).value)
     joint = mm.hsic_test(x, y, z, approximation=None, **options)
     assert joint.statistic == pytest.approx(mm.hsic(x, y, z, kernel=Gaussian()))

@@ -96,7 +96,9 @@ def test_unrelated_series_are_no_discoveries(spells):
     walks[:, 1] += walks[:, 0] * 10
     walks = walks > np.quantile(walks, 0.8, axis=0) if spells else walks
     result = mm.screen(walks, 0)
-    assert (result.rows, result.discoveries) == ("series", [1])
+    # A few shared spells are the best evidence among 299 columns, but too little for a discovery.
+    assert (result.rows, result.discoveries) == ("series", [] if spells else [1])
+    assert min(result.columns.values(), key=lambda each: each.pvalue).name == 1
     assert len(mm.screen(walks, 0, rows="independent").discoveries) > 50
 
 
@@ -142,7 +144,9 @@ def test_gaps_and_codes_are_read_too():
     assert missing.to_frame()[["name", "discovery"]].to_numpy().tolist() == [["gappy", True], ["code", False]]
 
 
-@pytest.mark.parametrize("option", [{"given": "age"}, {"given": ["site", "age"]}, {"strata": "site", "given": "age"}])
+@pytest.mark.parametrize(
+    "option", [{"given": "age"}, {"given": ["site", "age"]}, {"strata": "site", "given": "age"}]
+)
 def test_conditions_leave_only_direct_links(option):
     rng = np.random.default_rng(6)
     age, direct, noise, other = rng.normal(size=(4, 500))

@@ -72,7 +72,9 @@ class Pairing(Dependence):
         layout = self.layout(SINGLE_ROWS if one_full_kernel else MOST_BLOCKS)
         blocks = layout if isinstance(layout, Blocks) and options.method == "permutation" else None
         related = fitted._related(fitted.kernels, layout) if self.searching else None
-        fitted, hsic = fitted.estimated(blocks, _rungs(related, len(self.paired)) if related and blocks else 1)
+        fitted, hsic = fitted.estimated(
+            blocks, _rungs(related, len(self.paired)) if related and blocks else 1
+        )
         views: list[View[Any]] = []
         doubt, scale = None, 1.0
         if related:
