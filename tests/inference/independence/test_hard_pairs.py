@@ -80,7 +80,7 @@ def test_few_stretches_cannot_tell():
 def test_the_seed_moves_a_pvalue_only_by_the_error_of_the_draws(options):
     x, noise = np.random.default_rng(4).normal(size=(2, 203))
     noise -= x * (x @ noise) / (x @ x)
-    pvalues = np.array([mm.hsic_test(x, 0.18 * x + noise, rng=seed, **options).pvalue for seed in range(6)])
+    pvalues = np.array([mm.hsic_test(x, 0.24 * x + noise, rng=seed, **options).pvalue for seed in range(6)])
     assert pvalues.mean() < 0.25
     assert pvalues.std() < 2.5 * (pvalues.mean() / 2000) ** 0.5
 

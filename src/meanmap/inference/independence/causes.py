@@ -32,8 +32,8 @@ def shared_code_notes(variables: Sequence[Sample]) -> list[str]:
             advice = remedy(python="replace it by NaN", command=f"give it as --missing {value:g}")
             return [
                 f"{first} and {second} hold {codes}, far from their other values, in the same"
-                f" {np.mean(here & there):.2%} of the rows, which alone can cause this. If that is a code for a"
-                f" missing value, {advice}."
+                f" {np.mean(here & there):.2%} of the rows, which alone can cause this. If that is a code"
+                f" for a missing value, {advice}."
             ]
     return []
 

@@ -52,7 +52,8 @@ def _evidence(
     entry: Ints, related: Related, layout: Layout, options: Options, rows: int
 ) -> tuple[Floats, Floats]:
     count = int(entry.max()) + 1
-    pvalues, effects = np.ones(count), np.zeros(count)
+    pvalues: Floats = np.ones(count)
+    effects = np.zeros(count)
     if views := column_views(related):
         subjects = entry[np.concat([each.subjects for each in views])]
         # The draws hold a share of the dependence too, so chance is judged by the size of each member.

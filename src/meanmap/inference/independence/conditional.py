@@ -144,7 +144,7 @@ def departure_view(regression: Regression, bins: Bins, x: Fit, y: Fit) -> tuple[
     down, across = np.indices(sums.products.shape[1:])
     members = [(down < min(a, own)) & (across < b) for a, b in _SPANS]
     members += [(down >= own) & (down < own + count) & (across == 0) for count in _MODULATORS]
-    used = np.any(members, axis=0)
+    used = np.asarray(np.any(members, axis=0))
     found = binned(bins, sums.products[:, used], regression.shown_variance(x, y) * sums.shown_variance[used])
     words = "a smooth relation of what the conditions leave", "a relation that varies with the conditions"
     weights = np.array([*_SPANS.values(), *_MODULATORS.values()])

@@ -107,7 +107,8 @@ class Related:
     def of(
         cls, x: Features, y: Features, variables: Sequence[Sample], layout: Blocks | Bins, strata: Ints | None
     ) -> Related:
-        paired, alone = _paired(x, y), (np.arange(len(x.column)), np.arange(len(y.column)))
+        paired = _paired(x, y)
+        alone: tuple[Ints, Ints] = np.arange(len(x.column)), np.arange(len(y.column))
         if min(x.schema.width, y.schema.width) > _WIDE:
             alone = x.having(CENTRE, SHARES), y.having(CENTRE, SHARES)
         few = strata is not None and 0 < strata.max() < _OWN_STRATA

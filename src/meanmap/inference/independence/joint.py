@@ -6,7 +6,7 @@ level is exact. Rows that cannot swap take the null of `joint_influence.py`.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -31,6 +31,7 @@ from meanmap.inference.question import Measurement
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.nulls.adaptive import View
+from meanmap.nulls.permutation import Group
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.blocks import MOST_BLOCKS, Blocks
@@ -79,8 +80,10 @@ class Joining(Dependence):
         base, noise = forms[0], np.array([form.noise for form in forms])
         observed = [float(form(base.classes.shuffles.given)[0]) for form in forms]
         statistic, doubt, scale = observed[0] * (observed[0] > base.noise), None, 1.0
-        group, arrange = base.classes.shuffles, np.asarray
-        drawn, width, work = partial(_stacked, forms), base.width, len(forms) * base.work
+        group: Group = base.classes.shuffles
+        arrange: Callable[[Any], Any] = np.asarray
+        drawn: Callable[[Any], Floats] = partial(_stacked, forms)
+        width, work = base.width, len(forms) * base.work
         if isinstance(layout, Bins):
             steady = tuple(variable.on_host() for variable in self.paired.steady)
             sums = [
@@ -98,6 +101,7 @@ class Joining(Dependence):
             work,
         )
         mapped, lengths = isinstance(base, LandmarkForm), np.sqrt(np.maximum(observed, 0)).tolist()
+        notes = feature_notes(options, options.rank or _RANK) if mapped else []
         return Measurement(
             question=replace(self, kernels=ladder[0], norms=tuple(zip(ladder, lengths, strict=True))),
             kernel=ladder[0],
@@ -107,8 +111,7 @@ class Joining(Dependence):
             arrange=arrange,
             views=[view],
             approximation="nystrom" if mapped else None,
-            notes=self.notes(bool(self.paired.drifting))
-            + feature_notes(options, options.rank or _RANK) * mapped,
+            notes=self.notes(bool(self.paired.drifting)) + notes,
             doubt=doubt,
             scale=scale,
         )

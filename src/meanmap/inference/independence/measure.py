@@ -68,7 +68,7 @@ def measure_hsic(
 def _in_full(points: list[Points], blocks: Blocks | None, rungs: int) -> Hsic:
     k, l = points
     if blocks is None or len(blocks) > MOST_BLOCKS:
-        form = blocks and RowStatistic.of(k, l)
+        form = None if blocks is None else RowStatistic.of(k, l)
         return replace(_estimates(points, block_sums(k, l, NO_BLOCKS)), form=form)
     if blocks.centred:  # whose estimates are those within strata
         rows = blocks.rows.ravel()

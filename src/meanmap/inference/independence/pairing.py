@@ -97,7 +97,7 @@ class Pairing(Dependence):
             group=group,
             arrange=arrange,
             views=views,
-            approximation=fitted.maps and feature_method(options),
+            approximation=feature_method(options) if fitted.maps else None,
             notes=[
                 *self.notes(bool(self.paired.drifting)),
                 *(feature_notes(options, options.rank or RANK) if fitted.maps else []),

@@ -78,7 +78,8 @@ class Regression:
         self.width = first.shape[1]
         if count * self.width <= _HELD_CELLS:
             self.held = first if count <= _PAGE_ROWS else np.concat(list(self._pages(lambda _, rows: rows)))
-        gram, sums = 0, 0
+        gram: Any = 0
+        sums: Any = 0
         for own_gram, own_sums in self._pages(lambda cut, rows: (rows.T @ rows, effects.sums(rows, cut))):
             gram, sums = gram + own_gram, sums + own_sums
         self.means = effects.coefficients(sums)
@@ -135,6 +136,7 @@ class Regression:
 
         Such noise holds fewer independent values than rows, so the fit uses up more of them.
         """
+        noise: Floats
         if (units := self.structure.units) is not None:
             noise = np.random.default_rng(0).standard_normal((int(units.max()) + 1, _PROBES))[units]
         elif self.structure.kind == "series":

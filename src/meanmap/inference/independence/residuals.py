@@ -106,7 +106,7 @@ def _spreads(centred: Floats) -> Floats:
 
 def _standardised(columns: Floats) -> Floats:
     centred = _centred(columns)
-    return centred / np.maximum(_spreads(centred), 1e-300)
+    return np.asarray(centred / np.maximum(_spreads(centred), 1e-300))
 
 
 def _far_out(columns: Floats, residuals: Floats) -> NDArray[np.bool_]:
@@ -131,7 +131,7 @@ def _smooth(columns: Floats, options: Options) -> Floats:
     """Smooth functions of all columns, the simplest first."""
     if columns.shape[1] == 1:
         ranks = midranks(columns.T, np.zeros(1))[0]
-        return _rank_scores().take((ranks * _RANK_CELLS).astype(np.intp), axis=0)
+        return np.asarray(_rank_scores().take((ranks * _RANK_CELLS).astype(np.intp), axis=0))
     sample = from_matrix(columns, "departures")
     # The median distance of so many normal columns spares measuring a bandwidth.
     kernel = Automatic((2 * sample.width - 1.1) ** 0.5).adapt(sample)
@@ -141,7 +141,7 @@ def _smooth(columns: Floats, options: Options) -> Floats:
 @cache
 def _rank_scores() -> Floats:
     shares = np.append(np.full(_RANK_CELLS, 1 / _RANK_CELLS), 0)
-    return orthonormal_scores(shares[None], MISSING)[0].astype(np.float64)
+    return np.asarray(orthonormal_scores(shares[None], MISSING)[0], np.float64)
 
 
 def uncorrelated(features: Floats) -> Floats:

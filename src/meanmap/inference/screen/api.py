@@ -85,7 +85,7 @@ def screen(
         len(own.table),
         own.structure.kind,
         (*own.notes, *codes),
-        given=own.conditions and own.conditions.label,
+        given=own.conditions.label if own.conditions else None,
         table=own.table,
         outcome=own.outcome,
     )

@@ -121,7 +121,7 @@ def _readings(
 
 def _coded(sample: Sample) -> Ints:
     """The numbers that may be codes, of more levels than their smooth features tell apart."""
-    whole = np.flatnonzero(recurring_whole_numbers(sample.host))
+    whole = np.flatnonzero(recurring_whole_numbers(sample.host)).tolist()
     many = (j for j in whole if len(np.unique(sample.host[:, j])) > _SPANNED_VALUES)
     return np.array([j for j in many if sample.kind(j) == "number"], np.intp)
 

@@ -69,7 +69,7 @@ class Target:
             return np.stack([tables.pvalues(), tables.effects()])
         own, (theirs,) = cells.by_row(), self._by_row
         if self.regression and self.fit:
-            left = self.regression.residuals(np.hstack(own), self.fit.penalty)
+            left = self.regression.residuals(np.hstack(list(own)), self.fit.penalty)
             left *= np.einsum("if,if->f", left, left) > _DETERMINED * len(left)
             own = uncorrelated(left.reshape(len(left), len(own), -1).swapaxes(0, 1))
             scale = np.sqrt(self.regression.freedom_left(self.fit.penalty) / np.maximum(tables.rows - 1, 1))
