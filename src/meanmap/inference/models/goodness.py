@@ -23,6 +23,8 @@ from meanmap.rows.terms import Multipliers
 _STRETCHES = {1.0: 0.2, 16.0: 0.4, 3.0: 0.1, 1 / 3: 0.06, 1 / 9: 0.04}
 """Multiples of the median bandwidth, and what each is worth. The widest sees only the mean of the score."""
 _COLUMNS_WEIGHT = 0.2
+_SPREAD_ROWS = 200
+"""The mean of fewer squares is too skewed for random signs."""
 _PATIENCE = 8
 """Features lose so little that the full kernel gets only this fraction of the usual work."""
 
@@ -89,7 +91,7 @@ class Goodness(Question):
     def _column_view(self, bins: Partition) -> View[Multipliers]:
         """Stein's identity for a constant, E s = 0 in each column, and for a line, E s·x = −d.
 
-        One column's s·x is too skewed for random signs.
+        One column's s·x on its own would be too skewed.
         """
         rows, scores = self.scored.rows, self.scored.scores
         spread = (scores * (rows.host - np.median(rows.host, axis=0)) + 1).sum(axis=1)
@@ -97,7 +99,9 @@ class Goodness(Question):
         sums = [np.bincount(bins.labels, each * weights) for each in (*scores.T, spread)]
         form = bins.feature_statistic(np.stack(sums, axis=1))
         words = [*(f"the centre of column {name!r}" for name in rows.names), "the spread of all columns"]
-        shares = shared_weight(_COLUMNS_WEIGHT, [*np.ones(rows.width), rows.width / 2])
+        shares = shared_weight(
+            _COLUMNS_WEIGHT, [*np.ones(rows.width), rows.width / 2 * (len(rows) >= _SPREAD_ROWS)]
+        )
         return View(form, shares, 1e-9, lambda i: (words[i], self.scored.kernel), len(bins), form.work)
 
 
