@@ -144,7 +144,7 @@ class Encoder:
             adder[labels[order], np.arange(len(order))] = 1 if weights is None else weights[order]
             parts = [(adder @ rows.get(source)).astype(np.float64) for source in sources]
         else:
-            probe = Batch(replace(self.space.schema.empty, values=self.space.landmarks[:1]))
+            probe = Batch(replace(self.space.schema.empty, values=self.space.landmarks[:1]))  # for the widths
             ends = np.cumsum([probe.get(source).shape[1] for source in sources])
             tiles = partial(_tiles, self.space, sources)
             summed = feature_sums(tiles, sample, labels, bins, self.row_work, weights=weights)[0]

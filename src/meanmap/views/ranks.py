@@ -11,12 +11,11 @@ import numpy as np
 
 from meanmap.data.ties import LONE_SHARE, TIE_SHARE
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.primitives.neighbours import count_below
 
 CENTRE, SPREAD, SHAPE, MISSING = 0, 1, 2, 7
 """Where each aspect of a column starts among its features."""
 _EDGES = 40
-_FEW_CELLS = 2048
-"""Up to here, all comparisons with the edges fit in the cache at once."""
 _HASH = np.random.default_rng(0).integers(2**48, size=_EDGES + 2)
 
 
@@ -94,12 +93,8 @@ def _places_above(ordered: Floats, values: Floats, guesses: Ints) -> Ints:
 def _cells(values: Floats, edges: Floats) -> Ints:
     """Each value's row in the flattened table. The last cell of a column is for missing values."""
     columns = np.ascontiguousarray(values.T)
-    cells = np.isnan(columns).view(np.uint8) * np.uint8(len(edges) + 1)
-    if columns.size <= _FEW_CELLS:
-        cells += (columns > edges[:, :, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
-    else:
-        for edge in edges[:, :, None]:
-            cells += (columns > edge).view(np.uint8)
+    cells = count_below(columns, edges)
+    cells[np.isnan(columns)] = len(edges) + 1
     return np.asarray(np.add(cells.T, np.arange(len(columns)) * (len(edges) + 2), order="C"))
 
 

@@ -22,6 +22,7 @@ from meanmap.primitives.caching import unlocked_property
 from meanmap.primitives.copies import heavily_tied
 from meanmap.primitives.distances import Cloud, squared_norms
 from meanmap.primitives.loops import decay
+from meanmap.primitives.neighbours import nearest_shares
 from meanmap.views.schema import Schema
 
 Measure: TypeAlias = Callable[["Batch"], Floats]
@@ -154,13 +155,7 @@ class Space:
 
     def nearest(self, batch: Batch) -> Floats:
         """(rows, landmarks): a row's equal share in each of its nearest landmarks."""
-        apart = batch.get(self.distances)
-        last = min(_NEIGHBOURS, apart.shape[1]) - 1
-        # Landmarks that tie with the last neighbour count too, so that their order cannot matter.
-        reach = np.partition(apart, last, axis=1)[:, last, None] * 1.001 + self.equal
-        inside = (apart <= reach).astype(np.float32)
-        inside /= (inside @ np.ones(apart.shape[1], np.float32))[:, None]
-        return np.asarray(inside)
+        return nearest_shares(batch.get(self.distances), _NEIGHBOURS, self.equal)
 
     def _coordinates(self, batch: Batch) -> Floats:
         sample = batch.sample
