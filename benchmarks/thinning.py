@@ -33,7 +33,7 @@ def herding():
         return compresspp_kt(x, b"gaussian", np.array([2 * kernel.bandwidth**2]), g=4, seed=0)
 
     print("| Rows | d | Chosen | goodpoints: MMD | s | thin: MMD | s |\n" + "|---" * 7 + "|")
-    mm.thin(mixture(np.random.default_rng(0), 4096, 2), 8)
+    mm.thin(mixture(np.random.default_rng(0), 8192, 10), 8, Gaussian(1.0))  # loads the compiled loops
     for count, width in [(1024, 10), (4096, 2), (4096, 10), (16384, 10), (16384, 100), (65536, 4)]:
         n, figures = round(count**0.5), []
         for run in range(RUNS):
