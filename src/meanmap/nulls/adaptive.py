@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from meanmap.engine.pages import over_pages
-from meanmap.nulls.permutation import Group, Ranking, Resampler, permutation_pvalue
+from meanmap.nulls.permutation import Group, Ranking, Resampler
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.caching import unlocked_property
@@ -23,7 +23,7 @@ Draws = TypeVar("Draws")
 
 _FITTING_DRAWS = 1000
 """Fewer draws than this are joined by others for the fit."""
-_HELD_CELLS = 2**25
+_HELD_CELLS = 2**24
 _FIRST_DRAWS, _FIRST_SHARE, _PLAINLY_LARGE = 256, 8, 0.3
 """A test stops after its first draws if they give a p-value this large (Besag and Clifford 1991).
 
@@ -73,6 +73,12 @@ class Curves:
 
     @classmethod
     def of(cls, statistics: Floats, noise: Floats) -> Curves:
+        size = 8 * _CACHED_CELLS // statistics.shape[1]
+        parts = over_pages(lambda cut: cls._fit(statistics[cut], noise[cut]), len(statistics), size)
+        return cls(*map(np.concat, zip(*parts, strict=True)))
+
+    @staticmethod
+    def _fit(statistics: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
         """Each member's largest value counts as its second, or no curve could ever call it extreme."""
         each, top, count = np.arange(len(statistics)), statistics.argmax(axis=1), statistics.shape[1]
         held = statistics.copy()
@@ -89,7 +95,7 @@ class Curves:
         skewness = np.einsum("ij,ij->i", squares, held) / count / spread**3
         varies = unit > 4 * (noise + 1e-3 * abs(mean[:, 0]))
         precision = (varies / (spread * unit)).astype(np.float32)
-        return cls(mean, precision[:, None], (2 / skewness.clip(0.2, 20)).astype(np.float32)[:, None])
+        return mean, precision[:, None], (2 / skewness.clip(0.2, 20)).astype(np.float32)[:, None]
 
     def evidence(self, statistics: Floats) -> Floats:
         """(members, draws): about −log of the tail of a gamma law, by its leading term."""
@@ -118,7 +124,9 @@ class Panel(Generic[Draws]):
         self.starts = np.cumsum([0, *(len(view.weights) for view in views)])
         self.noise = np.concat([np.broadcast_to(view.noise, len(view.weights)) for view in views])
         work = sum(view.work for view in views) + 5 * len(self.noise)
-        self.resampler = Resampler(group, options, max(view.width for view in views), work)
+        self.resampler = Resampler(
+            group, options, max(len(self.noise), *(view.width for view in views)), work
+        )
         self.first_draws = max(_FIRST_DRAWS, options.n_resamples // _FIRST_SHARE)
         self.holds = self.resampler.count * len(self.noise) <= _HELD_CELLS
         """Whether the statistics of all draws can be kept. If not, the curves are fitted on other draws."""
@@ -132,6 +140,10 @@ class Panel(Generic[Draws]):
         return self.resampler.scores(self._statistics, stop=self.first_draws)
 
     @unlocked_property
+    def _given(self) -> Floats:
+        return self._first[:, :1] if self.holds else self._statistics(self.resampler.group.given)
+
+    @unlocked_property
     def _every(self) -> Floats:
         if self.resampler.count <= self.first_draws:
             return self._first
@@ -140,7 +152,8 @@ class Panel(Generic[Draws]):
     @unlocked_property
     def curves(self) -> Curves:
         parts = [self._every] if self.holds else []
-        if (lacking := _FITTING_DRAWS - self.resampler.count * self.holds) > 0:
+        wanted = min(_FITTING_DRAWS, max(_FIRST_DRAWS, _HELD_CELLS // 2 // len(self.noise)))
+        if (lacking := wanted - self.resampler.count * self.holds) > 0:
             parts.append(self.resampler.independent_scores(self._statistics, lacking))
         return Curves.of(np.hstack(parts) if len(parts) > 1 else parts[0], self.noise)
 
@@ -148,11 +161,16 @@ class Panel(Generic[Draws]):
         return self.curves.evidence(self._statistics(draws))
 
     def _scores(self, scorer: Callable[[Floats], Floats]) -> Floats:
-        """`scorer` of the statistics of the given arrangement and of every draw."""
+        """`scorer` of the statistics of the given arrangement and of every draw, a page at a time."""
         if not self.holds:
             return self.resampler.scores(lambda draws: scorer(self._statistics(draws)))
         every = self._every
-        pages = over_pages(lambda cut: scorer(every[:, cut]), every.shape[1], 512, 15.0 * every.size)
+        pages = over_pages(
+            lambda cut: scorer(every[:, cut]),
+            every.shape[1],
+            min(512, _HELD_CELLS // 16 // len(every)),
+            15.0 * every.size,
+        )
         return np.concat(list(pages), axis=-1)
 
     def _log_weights(self, curves: Curves) -> Floats:
@@ -176,7 +194,11 @@ class Panel(Generic[Draws]):
     def rank(self) -> tuple[Ranking, tuple[str, Any] | None]:
         """The combined score among its draws, and the description of the member that counts most in it."""
         resampler = self.resampler
-        if self.holds and not resampler.enumerates and resampler.count >= 4 * self.first_draws:
+        if (
+            self.first_draws * len(self.noise) <= _HELD_CELLS
+            and not resampler.enumerates
+            and resampler.count >= 4 * self.first_draws
+        ):
             first = Ranking.of(self._scorer(self._first_curves)(self._first), _TIE, False)
             if first.pvalue > max(_PLAINLY_LARGE, 3 * resampler.options.alpha):
                 return replace(first, planned=resampler.count - 1), self._leading(self._first_curves)
@@ -191,9 +213,8 @@ class Panel(Generic[Draws]):
         log_weights = self._log_weights(curves)
         if (log_weights < -1e29).all():
             return None
-        given = self._first[:, :1] if self.holds else self._statistics(self.resampler.group.given)
         # Half the weight lets one plain column, as an explanation, beat a broad view that merely contains it.
-        best = int(np.argmax(curves.evidence(given) + log_weights / 2))
+        best = int(np.argmax(curves.evidence(self._given) + log_weights / 2))
         view = int(np.searchsorted(self.starts, best, side="right")) - 1
         return self.views[view].describe(best - self.starts[view])
 
@@ -206,12 +227,18 @@ class Panel(Generic[Draws]):
         present, starts = np.unique(subjects[order], return_index=True)
         shares = shares * (self.curves.precision[:, 0] > 0)
         log_shares = _logs(shares / np.maximum(np.bincount(subjects, shares)[subjects], 1e-300))[:, None]
-        scores = self._scores(
-            lambda own: reduce_runs(np.maximum, (self.curves.evidence(own) + log_shares)[order], starts)
-        )
-        weakest_first = np.argsort(scores[:, 0], kind="stable")
-        ranked = scores[weakest_first]
-        steps = permutation_pvalue(ranked[:, 0], np.maximum.accumulate(ranked[:, 1:], axis=0), _TIE)
+
+        def best(statistics: Floats) -> Floats:
+            return reduce_runs(np.maximum, (self.curves.evidence(statistics) + log_shares)[order], starts)
+
+        observed = best(self._given)[:, 0]
+        weakest_first = np.argsort(observed, kind="stable")
+
+        def reached(statistics: Floats) -> Floats:
+            running = np.maximum.accumulate(best(statistics)[weakest_first], axis=0)
+            return np.asarray((running >= observed[weakest_first, None] - _TIE).sum(axis=1, keepdims=True))
+
+        steps = np.maximum(self._scores(reached).sum(axis=1), 1) / self.resampler.count
         pvalues = np.ones(count)
         pvalues[present[weakest_first]] = np.maximum.accumulate(steps[::-1])[::-1]
         return pvalues

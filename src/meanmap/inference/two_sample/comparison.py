@@ -45,8 +45,8 @@ from meanmap.rows.structure import Structure
 from meanmap.views.encoder import DEFAULT_VIEWS, Encoder
 from meanmap.views.space import scale_in_words
 
-_LOCAL_VIEWS = ("leverage", "density", "clusters")
-"""These measure a row by its nearest rows, which in a series or a group are its own neighbours."""
+_LOCAL_VIEWS = ("leverage", "density", "clusters", "within")
+"""These rest on a few rows, or on a row's nearest ones, which in a series or a group are its neighbours."""
 _FEW_COLUMNS = 16
 _WITNESS_LANDMARKS = 512
 _INTERVAL_ROWS, _STRATIFIED_ROWS = 32_768, 2048

@@ -165,6 +165,7 @@ def chosen_columns(
     roles: Mapping[Name, str] | None = None,
 ) -> tuple[list[Sample], list[str]]:
     """The samples with the columns to compare, and notes on those that were left out unasked."""
+    exclude = [part for sample in samples for part in sample.expand(listed(exclude))]
     for name in listed(exclude):
         next((sample for sample in samples if name in sample.names), samples[0]).position(name)
     unwanted = {*listed(exclude), *spent}
