@@ -68,9 +68,11 @@ class Swapped(Partition):
             matrices = self.centred_gram(sums)
             factor *= (self.balance / max(self.compared_balance, 1e-9)) ** 2
             chance = self._mean_within(matrices)
+        rounding = 1e-12 * rows * largest
         if len(matrices) > 1:
             matrices = matrices.astype(np.float32)  # a search ranks in float32 anyway
-        return _Gram(matrices, chance[:, None], factor, 1e-12 * factor * rows * largest)
+            rounding += 1e-6 * abs(matrices).sum(axis=(1, 2)) / max(self.sample_sizes.min() - 1, 1)
+        return _Gram(matrices, chance[:, None], factor, factor * rounding)
 
     def _mean_within(self, matrices: Floats) -> Floats:
         """The mean of Σ W_a/(n_a − 1) over all draws, with each sample at its observed size."""
