@@ -22,7 +22,7 @@ from meanmap.data.files.reader import read_file
 from meanmap.data.files.rows import find_separator, text_rows
 from meanmap.errors import MeanmapError
 
-MEMORY_BYTES, CASE_SECONDS = 4 * 2**30, 60
+MEMORY_BYTES, CASE_SECONDS = 4 * 2**30, 5
 SPELLINGS = [
     *("{n}", "{x}", "{x:.2f}", "{x:e}", "{n:,}.50", "{n},{k}", "${x:.2f}", "({n})", "{k}%", "USD {x:.2f}"),
     *("{x:.1f} kg", "{k}:{k:02}", "{k}:{k:02}.5", "{k} days 00:{k:02}:00", "{k}m {k}s", "1.{k}", "s{n}"),
@@ -120,18 +120,18 @@ def run_case(seed: int, path: Path) -> str:
 
 
 def too_slow(*_: object) -> None:
-    raise AssertionError(f"it took over {CASE_SECONDS} s")
+    raise AssertionError(f"it took over {CASE_SECONDS} s of CPU time")
 
 
 def main(seconds: float = 120, seed: int = 0) -> None:
     import resource
 
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-    signal.signal(signal.SIGALRM, too_slow)
+    signal.signal(signal.SIGPROF, too_slow)
     outcomes, faults = Counter(), set()
     with tempfile.TemporaryDirectory() as folder:
         while time.process_time() < seconds:
-            signal.alarm(CASE_SECONDS)
+            signal.setitimer(signal.ITIMER_PROF, CASE_SECONDS)
             try:
                 outcomes[run_case(seed, Path(folder) / "table")] += 1
             except Exception as error:
@@ -141,7 +141,7 @@ def main(seconds: float = 120, seed: int = 0) -> None:
                     faults.add((place.filename, place.lineno))
                     print(f"seed {seed}: {error!r:.200} at {Path(place.filename).name}:{place.lineno}")
             seed += 1
-    signal.alarm(0)
+    signal.setitimer(signal.ITIMER_PROF, 0)
     print(f"{outcomes.total():,} cases:", dict(sorted(outcomes.items())))
 
 
