@@ -4,10 +4,8 @@ import pytest
 from meanmap.primitives.loops import compiled_loops
 from meanmap.primitives.neighbours import count_below, nearest_shares
 
-either = pytest.mark.parametrize("compiled", [False, True])
 
-
-@either
+@pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("rows", [3, 1000])
 def test_edges_below_are_counted(compiled, rows):
     rng = np.random.default_rng(0)
@@ -18,11 +16,9 @@ def test_edges_below_are_counted(compiled, rows):
         np.testing.assert_array_equal(count_below(columns, edges), expected)
 
 
-@either
 @pytest.mark.parametrize("landmarks", [2, 50])
-def test_the_nearest_and_their_ties_share_a_row(compiled, landmarks):
+def test_the_nearest_and_their_ties_share_a_row(landmarks):
     apart = np.random.default_rng(1).integers(40, size=(150, landmarks)).astype(np.float32)
     inside = apart <= np.sort(apart, axis=1)[:, :6].max(axis=1, keepdims=True)
-    with compiled_loops(compiled):
-        shares = nearest_shares(apart, 6, 1e-4)
+    shares = nearest_shares(apart, 6, 1e-4)
     np.testing.assert_allclose(shares, inside / inside.sum(axis=1, keepdims=True), rtol=1e-6)

@@ -32,14 +32,8 @@ def nearest_shares(apart: Floats, count: int, equal: float) -> Floats:
 
     Those that tie with the last, nearly or to within `equal`, count too, so that their order cannot matter.
     """
-    count, slack = min(count, apart.shape[1]), np.array([_NEARLY_TIED, equal], apart.dtype)
-    if runs_compiled(apart):
-        from meanmap.primitives import compiled_features
-
-        shares = np.empty(apart.shape, np.float32)
-        compiled_features.nearest_shares(np.ascontiguousarray(apart), count, slack, shares)
-        return shares
+    count = min(count, apart.shape[1])
     last = np.partition(apart, count - 1, axis=1)[:, count - 1, None]
-    inside: Floats = (apart <= last * slack[0] + slack[1]).astype(np.float32)
+    inside: Floats = (apart <= last * _NEARLY_TIED + equal).astype(np.float32)
     inside /= (inside @ np.ones(apart.shape[1], np.float32))[:, None]
     return inside

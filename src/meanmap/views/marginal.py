@@ -21,6 +21,7 @@ from meanmap.views.space import Batch, Measure, Space, at_rung
 _MANY_COLUMNS = 30
 _CLEAR = 5.0
 """One column in 40 has so large a χ² by chance."""
+_FEW_CENTRES = 2
 _OVERALL_WORDS = (
     "the centres of many columns",
     "the spreads of many columns",
@@ -198,6 +199,13 @@ class OverallView(_OfColumns):
     @property
     def columns(self) -> Ints:
         return single_columns(np.append(self.features.column[np.append(self.centres, self.spreads)], -1))
+
+    def lone_column(self, member: int, squares: Floats) -> int | None:
+        """The member of `ColumnView` that holds most of what `member` saw in one draw, if there is one."""
+        over = np.maximum(squares[: len(self.centres)] - _CLEAR, 0)
+        if member != _FEW_CENTRES or over.max() <= over.sum() / 2:
+            return None
+        return int(np.searchsorted(self.features.members, self.centres[over.argmax()], side="right")) - 1
 
     def words(self, member: int, names: Sequence[Name]) -> str:
         return _OVERALL_WORDS[member]

@@ -16,7 +16,7 @@ from meanmap.rows.partition import GramStatistic, Partition
 from meanmap.rows.rotated import Rotated
 from meanmap.views.base import FeatureView, on_columns
 from meanmap.views.encoder import Encoder
-from meanmap.views.marginal import ColumnView
+from meanmap.views.marginal import ColumnView, OverallView
 from meanmap.views.ranks import CENTRE, SHAPE
 from meanmap.views.space import at_rung, scale_in_words
 
@@ -49,7 +49,7 @@ def ladder_view(statistic: GramStatistic, bins: Partition, kernel: Automatic) ->
 def encoder_views(encoder: Encoder, sums: Mapping[str, Floats], bins: Partition) -> list[SampleView]:
     """Every view but the ladder, from the encoder's `sums` over the bins."""
     views = [
-        sample_view(view, sums[name], bins, partial(encoder.explain, name))
+        sample_view(view, sums[name], bins, partial(_explain, encoder, name, sums[name], bins))
         for name, view in encoder.views.items()
     ]
     if isinstance(bins, Rotated) and isinstance(columns := encoder.views.get("columns"), ColumnView):
@@ -59,6 +59,15 @@ def encoder_views(encoder: Encoder, sums: Mapping[str, Floats], bins: Partition)
     if len(bins.sample_sizes) > 3 and isinstance(columns := encoder.views.get("columns"), ColumnView):
         views.append(_odd_sample_view(columns, sums["columns"], bins, encoder))
     return views
+
+
+def _explain(encoder: Encoder, name: str, sums: Floats, bins: Partition, member: int) -> tuple[str, Any]:
+    """One column that accounts for a view of several is the plainer explanation."""
+    if isinstance(view := encoder.views[name], OverallView) and "columns" in encoder.views:
+        observed = bins.feature_statistic(sums)(bins.arrange(bins.group.given))[:, 0]
+        if (lone := view.lone_column(member, observed)) is not None:
+            return encoder.explain("columns", lone)
+    return encoder.explain(name, member)
 
 
 def sample_view(
