@@ -16,7 +16,7 @@ from meanmap.engine.tiles import stripes
 from meanmap.kernels.base import EXACT, Kernel, Points, Use
 from meanmap.primitives.arrays import Floats, to_numpy
 
-_TILE_ROWS = 1024
+_TILE_ROWS, _TILE_CELLS = 1024, 2**18
 
 
 class FeatureMap(ABC):
@@ -57,7 +57,8 @@ class Nystrom(FeatureMap):
 
     def tiles(self, sample: Sample, use: Use = EXACT) -> Iterator[tuple[slice, Floats]]:
         rows, landmarks = self.points(sample, use)
-        return ((cut, to_numpy(rows[cut].gram(landmarks))) for cut in stripes(len(rows), _TILE_ROWS))
+        cuts = stripes(len(rows), max(_TILE_ROWS, _TILE_CELLS // len(landmarks)))
+        return ((cut, to_numpy(rows[cut].gram(landmarks))) for cut in cuts)
 
     def points(self, sample: Sample, use: Use = EXACT) -> tuple[Points, Points]:
         """The rows of `sample` and the landmarks, ready to meet."""

@@ -133,6 +133,7 @@ def aligned_stripes(count: int, blocks: Ints, side: int) -> AlignedStripes:
 
 def runs_within(edges: Ints, stripe: slice) -> tuple[slice, Ints]:
     """Which of the runs between `edges` a stripe meets, and their edges inside it."""
-    first = int(np.searchsorted(edges, stripe.start, side="right")) - 1
-    last = int(np.searchsorted(edges, stripe.stop, side="left"))
-    return slice(first, last), np.clip(edges[first : last + 1], stripe.start, stripe.stop) - stripe.start
+    first, last = int(edges.searchsorted(stripe.start, "right")) - 1, int(edges.searchsorted(stripe.stop))
+    inside = edges[first : last + 1] - stripe.start
+    inside[0], inside[-1] = 0, stripe.stop - stripe.start
+    return slice(first, last), inside

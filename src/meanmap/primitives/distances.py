@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meanmap.primitives.arrays import Array, Floats, Ints, is_tensor, namespace, widen
-from meanmap.primitives.loops import differences, runs_compiled
+from meanmap.primitives.loops import differences, hollow, runs_compiled
 
 # Up to this many columns, compiled direct differences are as fast as a matrix product.
 _DIRECT_WIDTH = 12
@@ -67,6 +67,8 @@ class Cloud:
         if not self.mend:
             return tile
         close = tile < norms * (2.0**-5 if a.dtype.itemsize == 4 else 2.0**-9)
+        if other is self:  # the diagonal is often all that needs it
+            tile, close = hollow(tile), hollow(close)
         if not close.any():
             return tile
         if not is_tensor(a) and np.count_nonzero(close) > close.size // 16:
