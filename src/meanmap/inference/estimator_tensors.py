@@ -79,7 +79,9 @@ def _matrices(kernels: Sequence[Kernel], data: Sequence[Any]) -> list[Array] | N
     """The tensors as rows of floats in at least single precision."""
     if not all(is_tensor(each) and each.ndim and each.numel() and not each.is_complex() for each in data):
         return None
-    if not all(kernel.fixed for kernel in kernels):
+    if not all(kernel.fixed for kernel in kernels) or any(
+        each.layout != namespace(each).strided for each in data
+    ):
         return None
     flat = [each if each.ndim == 2 else each.reshape(each.shape[0], -1) for each in data]
     floats = [each if each.is_floating_point() else each.double() for each in flat]

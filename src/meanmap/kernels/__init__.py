@@ -5,9 +5,10 @@ from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import Custom, Precomputed
 from meanmap.kernels.delta import Delta
 from meanmap.kernels.dot import Linear, Polynomial
+from meanmap.kernels.energy import Energy
 from meanmap.kernels.graphs import WeisfeilerLehman
 from meanmap.kernels.periodic import Fourier, Periodic
-from meanmap.kernels.radial import Energy, Gaussian, InverseMultiquadric, Laplace, Matern
+from meanmap.kernels.radial import Gaussian, InverseMultiquadric, Laplace, Matern
 from meanmap.kernels.sinc import Sinc
 from meanmap.kernels.strings import Spectrum
 

@@ -38,14 +38,11 @@ class Counting(Kernel):
     """⟨counts(a), counts(b)⟩. With `normalize`, it is divided by √(k(a, a)·k(b, b))."""
 
     normalize: bool
+    characteristic = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.normalize, bool | np.bool_):
             raise InputTypeError(f"normalize must be True or False, not {self.normalize!r}.")
-
-    @property
-    def characteristic(self) -> bool | None:
-        return False
 
     @abstractmethod
     def parts(self, items: list[Any], where: Callable[[int], str]) -> Parts:

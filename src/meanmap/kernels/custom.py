@@ -102,10 +102,7 @@ class Custom(Kernel):
     """
 
     function: Callable[[Any, Any], Any]
-
-    @property
-    def fixed(self) -> bool:
-        return True
+    fixed = True
 
     def adapt(self, sample: Sample) -> Kernel:
         points = self.points(sample.take(evenly(len(sample), 32)))

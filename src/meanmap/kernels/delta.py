@@ -19,13 +19,8 @@ from meanmap.primitives.loops import differences
 class Delta(Kernel):
     """1 if two rows are equal, and 0 otherwise."""
 
-    @property
-    def fixed(self) -> bool:
-        return True
-
-    @property
-    def characteristic(self) -> bool | None:
-        return True
+    fixed = True
+    characteristic = True
 
     def points(self, sample: Sample, use: Use = EXACT) -> Points:
         if use.blind:
@@ -62,16 +57,13 @@ class _ComparedPoints(Points):
     """Rows of a tensor that is not to be copied to the host for hashing."""
 
     values: Array
+    repeatable = True
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: slice | Ints) -> Self:
         return replace(self, values=self.values[rows])
-
-    @property
-    def repeatable(self) -> bool:
-        return True
 
     def gram(self, other: Self) -> Array:
         return like(differences(self.values, other.values, absolute=True) == 0, self.values)
@@ -85,16 +77,13 @@ class _DeltaPoints(Points):
     hashes: Array
     empty: Array
     """No rows, but the library and precision of the data."""
+    repeatable = True
 
     def __len__(self) -> int:
         return len(self.hashes)
 
     def __getitem__(self, rows: slice | Ints) -> Self:
         return replace(self, hashes=self.hashes[rows])
-
-    @property
-    def repeatable(self) -> bool:
-        return True
 
     def gram(self, other: Self) -> Array:
         return like(self.hashes[:, None] == other.hashes, self.empty)

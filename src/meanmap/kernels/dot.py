@@ -23,16 +23,13 @@ class DotPoints(Points):
     features: Array
     degree: int = 1
     offset: float = 0.0
+    repeatable = True
 
     def __len__(self) -> int:
         return len(self.features)
 
     def __getitem__(self, rows: slice | Ints) -> Self:
         return replace(self, features=self.features[rows])
-
-    @property
-    def repeatable(self) -> bool:
-        return True
 
     def gram(self, other: Self) -> Array:
         return self._power(self.features @ other.features.T)
@@ -75,13 +72,8 @@ def linear_features(points: Points) -> Array | None:
 class Linear(Kernel):
     """⟨a, b⟩."""
 
-    @property
-    def fixed(self) -> bool:
-        return True
-
-    @property
-    def characteristic(self) -> bool | None:
-        return False
+    fixed = True
+    characteristic = False
 
     @property
     def blind_spot(self) -> str:
@@ -101,20 +93,14 @@ class Polynomial(Kernel):
     degree: int = 2
     offset: float = 1.0
     scale: float = 1.0
+    fixed = True
+    characteristic = False
 
     def __post_init__(self) -> None:
         check_count("degree", self.degree, 1, 32)
         check_positive("scale", self.scale)
         if self.offset != 0:
             check_positive("offset", self.offset)
-
-    @property
-    def fixed(self) -> bool:
-        return True
-
-    @property
-    def characteristic(self) -> bool | None:
-        return False
 
     @property
     def blind_spot(self) -> str:

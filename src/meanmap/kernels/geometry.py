@@ -71,6 +71,7 @@ class RadialPoints(Points):
     """Columns of categories. Each one in which two rows differ adds `mismatch`."""
     mismatch: float = 0.0
     corner: Corner | None = None
+    repeatable = True
 
     def __len__(self) -> int:
         return len(self.cloud)
@@ -78,10 +79,6 @@ class RadialPoints(Points):
     def __getitem__(self, rows: slice | Ints) -> Self:
         codes = None if self.codes is None else self.codes[rows]
         return type(self)(self.cloud[rows], self.profile, self.manhattan, codes, self.mismatch, self.corner)
-
-    @property
-    def repeatable(self) -> bool:
-        return True
 
     @property
     def model(self) -> Array:

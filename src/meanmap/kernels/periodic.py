@@ -124,6 +124,8 @@ class Fourier(Circular):
 
     coefficients: Sequence[float]
     period: float = 2 * math.pi
+    fixed = True
+    characteristic = False
 
     def __post_init__(self) -> None:
         check_positive("period", self.period)
@@ -136,14 +138,6 @@ class Fourier(Circular):
                 "coefficients must be a sequence c₀, c₁, ... of finite numbers, none negative and not all 0."
             )
         object.__setattr__(self, "coefficients", tuple(np.trim_zeros(given, "b").tolist()))
-
-    @property
-    def fixed(self) -> bool:
-        return True
-
-    @property
-    def characteristic(self) -> bool | None:
-        return False
 
     @property
     def blind_spot(self) -> str:

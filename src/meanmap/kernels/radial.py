@@ -24,11 +24,10 @@ from meanmap.kernels.geometry import (
     RadialPoints,
     cloud_for,
     gaussian_profile,
-    in_range,
     median_separation,
 )
 from meanmap.kernels.stationary import Stationary, frequency_rows
-from meanmap.primitives.arrays import Array, Floats, Ints, common_model, is_tensor, like, to_numpy, widen
+from meanmap.primitives.arrays import Array, Floats, common_model, is_tensor, like, to_numpy, widen
 from meanmap.primitives.distances import squared_norms
 from meanmap.primitives.loops import decay, minus, root
 
@@ -50,6 +49,7 @@ class Radial(Stationary):
     bandwidth: float | None = None
     sharp: ClassVar[bool] = False
     """Whether the profile has a corner at distance 0."""
+    characteristic = True
 
     def __new__(cls, bandwidth: Any = None, *others: Any, **options: Any) -> Any:
         if not (
@@ -69,10 +69,6 @@ class Radial(Stationary):
     @property
     def fixed(self) -> bool:
         return self.bandwidth is not None and type(self).adapt is Radial.adapt
-
-    @property
-    def characteristic(self) -> bool | None:
-        return True
 
     @property
     def corner(self) -> Corner | None:
@@ -308,50 +304,3 @@ class InverseMultiquadric(Radial):
         bessel = np.full(len(size), math.gamma(order) if order > 0 else np.inf)
         bessel[size > 0] = 2 * (size[size > 0] / 2) ** order * kv(order, size[size > 0])
         return np.asarray(bessel / math.gamma(self.exponent) / (4 * math.pi) ** half)
-
-
-@dataclass(frozen=True)
-class Energy(Kernel):
-    """‖a‖ + ‖b‖ − ‖a − b‖. Its MMD² is the energy distance, and its HSIC the squared distance covariance."""
-
-    anchored = True
-
-    @property
-    def fixed(self) -> bool:
-        return True
-
-    @property
-    def characteristic(self) -> bool | None:
-        return True
-
-    def points(self, sample: Sample, use: Use = EXACT) -> Points:
-        values = in_range(self, sample.numbers("Energy"), 1e-140 * use.ranking, 1e140, blind=use.blind)
-        cloud = cloud_for(values, 1.0, use, sharp=True)
-        distances = RadialPoints(cloud, _minus_root, corner=((0.0, -1.0), 0.0))
-        return distances if use.contrast else _AnchoredPoints(distances, root(squared_norms(values)))
-
-
-def _minus_root(squared: Array) -> Array:
-    return -root(squared)
-
-
-@dataclass(frozen=True)
-class _AnchoredPoints(Points):
-    distances: RadialPoints
-    norms: Array
-
-    def __len__(self) -> int:
-        return len(self.norms)
-
-    def __getitem__(self, rows: slice | Ints) -> Self:
-        return replace(self, distances=self.distances[rows], norms=self.norms[rows])
-
-    def gram(self, other: Self) -> Array:
-        return self.distances.gram(other.distances) + self.norms[:, None] + other.norms
-
-    def diagonal(self) -> Array:
-        return 2 * self.norms
-
-    @property
-    def cost(self) -> float:
-        return self.distances.cost + 1

@@ -28,6 +28,7 @@ class Sinc(Stationary):
     """
 
     bandwidth: float | None = None
+    characteristic = False
 
     def __post_init__(self) -> None:
         if self.bandwidth is not None:
@@ -36,10 +37,6 @@ class Sinc(Stationary):
     @property
     def fixed(self) -> bool:
         return self.bandwidth is not None
-
-    @property
-    def characteristic(self) -> bool | None:
-        return False
 
     @property
     def blind_spot(self) -> str:
