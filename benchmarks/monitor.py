@@ -1,6 +1,6 @@
 """The monitor: run lengths, delays, the flights by day, and speed.
 
-python -m benchmarks.monitor lengths|delays|flights|speed [RUNS] [CASE ...]
+python -m benchmarks.monitor lengths|delays|flights|days|speed [RUNS] [CASE ...]
 """
 
 import copy
@@ -127,6 +127,12 @@ def flights(runs, names):
             print(f"  {error[0]} {error[1]} × {error[2]:.3g}: found on day {own.tolist()} (0: not in 9)")
 
 
+def days(runs, names):
+    """The first run's flights, for `monitor_peers.py`."""
+    for name, table in zip(("reference", "stream"), shuffled_weeks(*generators("flights", 1)), strict=True):
+        table.to_parquet(f"{name}.parquet", index=False)
+
+
 def speed(runs, names):
     rng = np.random.default_rng(0)
     reference, rows = rng.normal(size=(10_000, 10)), rng.normal(size=(1_000_000, 10))
@@ -145,4 +151,4 @@ def speed(runs, names):
 
 if __name__ == "__main__":
     task, runs, *names = [*sys.argv[1:], "20"] if len(sys.argv) == 2 else sys.argv[1:]
-    {each.__name__: each for each in (lengths, delays, flights, speed)}[task](int(runs), names)
+    {each.__name__: each for each in (lengths, delays, flights, days, speed)}[task](int(runs), names)

@@ -10,6 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from meanmap.engine.costs import THREADED_WORK
+from meanmap.engine.pages import over_items
 from meanmap.primitives.arrays import Floats, Ints
 
 _ROUNDS = 2
@@ -56,21 +58,27 @@ def segment(splitter: Splitter, length: int, alpha: float, most: int, *, confirm
         found = splitter(start, end, alpha * share)
         return found and found._replace(pvalue=found.pvalue / share)
 
+    def split_all(stretches: list[tuple[int, int]]) -> list[Split | None]:
+        return list(over_items(lambda stretch: split(*stretch), stretches, 2 * THREADED_WORK))
+
     splits: list[Split] = []
     for _ in range(_ROUNDS):
         before = [each.position for each in splits]
         stretches = list(pairwise([0, *before, length]))
-        while stretches:
-            start, end = stretches.pop(0)
-            if found := split(start, end):
-                splits.append(found)
-                stretches += [(start, found.position), (found.position, end)]
-            if len(splits) > most:
-                return sorted(splits)
-        if len(splits) == len(before) or not confirm:
+        while stretches and len(splits) <= most:
+            searched, stretches = zip(stretches, split_all(stretches), strict=True), []
+            for (start, end), found in searched:
+                if found:
+                    splits.append(found)
+                    stretches += [(start, found.position), (found.position, end)]
+        splits.sort()
+        if not confirm or len(splits) == len(before) or len(splits) > most:
             break
-        splits = _confirmed(split, sorted(splits), length)
-    return sorted(splits)
+        # Most changes stay where they are, so the tests that will be needed can run side by side.
+        ends = [0, *(each.position for each in splits), length]
+        split_all(list(zip(ends, ends[2:], strict=False)))
+        splits = _confirmed(split, splits, length)
+    return splits
 
 
 def _confirmed(split: Callable[[int, int], Split | None], splits: list[Split], length: int) -> list[Split]:

@@ -19,8 +19,8 @@ Streams: TypeAlias = Callable[[np.random.Generator], Floats]
 """Draws the (steps, features) scores of one stream in which nothing changes."""
 
 _LONGEST_WINDOW = 128
-_AIM = 1.2
-"""The simulation aims so much above the run length, since falling short costs more than overshooting."""
+_AIM, _AIM_BY_STEPS = 1.15, 1.6
+"""The simulation aims above the run length, and farther where it has seen only a few real steps."""
 _LEAST_STEPS, _MOST_STEPS, _MOST_CELLS = 12_000, 64_000, 2**24
 _LEAST_ALARMS = 24
 """A threshold that fewer simulated streams would cross is extrapolated."""
@@ -59,7 +59,8 @@ def calibrate(fit: Fit, run_length: float, options: Options) -> Thresholds:
         return np.maximum.accumulate(np.maximum.reduceat(evidence, firsts))
 
     maxima = np.array(list(over_pages(running_maxima, count, 1, 40.0 * count * len(at) * features.width)))
-    critical = usual * moments.critical(_threshold(maxima, _AIM * run_length) - log_weights, fourths)
+    aim = run_length * (_AIM_BY_STEPS if by_steps else _AIM)
+    critical = usual * moments.critical(_threshold(maxima, aim) - log_weights, fourths)
     return Thresholds(
         usual, np.maximum(critical, 1.01 * usual).astype(np.float32), strides, math.ceil(4 * fit.patience)
     )

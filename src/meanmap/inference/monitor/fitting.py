@@ -32,8 +32,10 @@ _UNSEEN = 0.05
 """A feature with less variance, where the encoder meant it to have 1, marks what has not occurred."""
 _RARE = 30
 """A feature of greater kurtosis marks rare events, too few in the reference to know their rate."""
-_TAILS = np.array([0.15, 0.3, 0.6, 1.2, 2.5, 5.0], np.float32)
+_TAILS = np.array([0.08, 0.2, 0.6, 1.2, 2.5, 5.0], np.float32)
 _FOLDS = 8
+_WORST_STEP = 1.5
+"""No step of the reference counts as more than this many times as odd as the third oddest."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,9 @@ def _dependent_scores(
         return fitted(fitted.departures(means, sizes, places), unknown)[cut]
 
     pool = np.concat(list(over_pages(held_out, len(means), -(-len(means) // _FOLDS))))
+    # One broken step in the reference must not blind the monitor.
+    peaks = abs(pool).max(axis=1, keepdims=True)
+    pool *= np.minimum(_WORST_STEP * np.sort(peaks, axis=0)[-3] / (peaks + 1e-9), 1)
     return _fit_steps(plain, means, sizes, places, common), pool
 
 

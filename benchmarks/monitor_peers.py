@@ -1,0 +1,54 @@
+"""Other monitors on the same rows. They need NumPy 1, so this script runs without meanmap.
+
+python benchmarks/monitor_peers.py alibi
+python benchmarks/monitor_peers.py evidently|nannyml REFERENCE.parquet STREAM.parquet
+
+`python -m benchmarks.monitor days` writes those two files of flights.
+"""
+
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+
+
+def alibi():
+    from alibi_detect.cd import MMDDriftOnline
+
+    rng = np.random.default_rng(0)
+    for size in (1000, 3000):
+        reference, rows = rng.normal(size=(size, 10)), rng.normal(size=(1000, 10))
+        detector = MMDDriftOnline(reference, 50, 20, backend="pytorch", n_bootstraps=100, verbose=False)
+        start = time.perf_counter()
+        for row in rows:
+            detector.predict(row)
+        print(f"a reference of {size:,}: {(time.perf_counter() - start) / len(rows) * 1e6:.0f} µs a row")
+
+
+def evidently(reference, stream, days=14):
+    """It takes seconds a day, so only some days are judged."""
+    from evidently import Report
+    from evidently.presets import DataDriftPreset
+
+    shares = []
+    for _, day in list(stream.groupby("date"))[:: 182 // days]:
+        tables = (each.drop(columns="date").reset_index(drop=True) for each in (day, reference))
+        shares.append(Report([DataDriftPreset()]).run(*tables).dict()["metrics"][0]["value"]["share"])
+    shares = np.array(shares)
+    print(f"of {len(shares)} days, {sum(shares > 0)} have a drifted column, and {sum(shares >= 0.5)} have half")
+
+
+def nannyml(reference, stream):
+    from nannyml import UnivariateDriftCalculator
+
+    names = [name for name in reference if name != "date"]
+    calculator = UnivariateDriftCalculator(names, timestamp_column_name="date", chunk_period="D")
+    table = calculator.fit(reference).calculate(stream).filter(period="analysis").to_df()
+    alerts = table.xs("alert", axis=1, level=-1).any(axis=1)
+    print(f"of {len(alerts)} days, {alerts.sum()} have an alert")
+
+
+if __name__ == "__main__":
+    peer = {each.__name__: each for each in (alibi, evidently, nannyml)}[sys.argv[1]]
+    peer(*map(pd.read_parquet, sys.argv[2:]))
