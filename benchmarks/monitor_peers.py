@@ -36,7 +36,7 @@ def evidently(reference, stream, days=14):
         tables = (each.drop(columns="date").reset_index(drop=True) for each in (day, reference))
         shares.append(Report([DataDriftPreset()]).run(*tables).dict()["metrics"][0]["value"]["share"])
     shares = np.array(shares)
-    print(f"of {len(shares)} days, {sum(shares > 0)} have a drifted column, and {sum(shares >= 0.5)} have half")
+    print(f"of {len(shares)} days, {sum(shares > 0)} have a drifted column, {sum(shares >= 0.5)} half")
 
 
 def nannyml(reference, stream):

@@ -19,7 +19,7 @@ def write(name, first, days, shift=0.0):
 @pytest.fixture
 def started(meanmap):
     write("reference.csv", 0, 30)
-    assert meanmap("monitor start state reference.csv --time day --run-length 200 --categorical code").status == 0
+    assert meanmap("monitor start state reference.csv --run-length 200 --categorical code").status == 0
     return lambda: [step.rows for step in mm.Monitor.load("state").history]
 
 
@@ -27,7 +27,11 @@ def test_changes(meanmap):
     write("log.csv", 0, 20)
     write("log.csv", 20, 10, shift=2)
     (change,) = meanmap("changes log.csv --time day --every 1d --json").record["changes"]
-    assert (change["position"], change["time"][:10], next(iter(change["columns"]))) == (600, "2024-01-21", "mass")
+    assert (change["position"], change["time"][:10], next(iter(change["columns"]))) == (
+        600,
+        "2024-01-21",
+        "mass",
+    )
     assert "--every" in meanmap("changes log.csv --every soon").err
 
 
@@ -65,7 +69,9 @@ def test_updates_that_are_killed_or_run_together(meanmap, started):
         "F.write = lambda *a: (a[0].connection.execute('PRAGMA cache_size = 1'), write(*a), os._exit(9));"
     )
     processes = [
-        subprocess.Popen([sys.executable, "-c", f"{prefix}from meanmap.cli import main; main()", *line.split()])
+        subprocess.Popen(
+            [sys.executable, "-c", f"{prefix}from meanmap.cli import main; main()", *line.split()]
+        )
         for prefix, line in ((dying, "monitor update state b.csv"), ("", "monitor update state a.csv"))
     ]
     assert meanmap("monitor update state a.csv").status == 0

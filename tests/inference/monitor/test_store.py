@@ -30,7 +30,7 @@ def path(tmp_path):
 
 
 def test_the_first_format_gives_what_it_gave(path):
-    """The file learnt days 0 to 29, and took 30 to 39, of which 34 and 35 were shifted, and 3 rows of day 40."""
+    """It learnt days 0 to 29, and took 30 to 39, with 34 and 35 shifted, and 3 rows of day 40."""
     monitor = mm.Monitor.load(path)
     history = monitor.history
     print(history, history.matrix[:, 3].round(3), history.alarms)

@@ -14,7 +14,9 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.views.encoder import Encoder
 
 _NORMAL_ROWS, _NORMAL_DRAWS = 512, 384
-_MOST_ROWS = 2048
+_BOUNDED = {"columns", "far", "overall", "vectors", "within", "leverage"}
+"""Views of ranks and indicators, which need no limit."""
+_MOST_ROWS = 4096
 _FEW_RUNS = 64
 _MAGNIFIED = 2.0**30
 _FEW_DRAWS, _FEW_FEATURES = 16, 1024
@@ -45,12 +47,16 @@ class Features:
     def __call__(self, sample: Sample) -> Floats:
         """(rows, features), in float32."""
         if len(sample) <= _MOST_ROWS:
-            values = np.concat(list(self.encoder.transform(sample).values()), axis=1)
-            if self.limit is not None:
-                np.maximum(np.minimum(values, self.limit, out=values), -self.limit, out=values)
-            return values
+            return np.concat(self._by_views(sample), axis=1)
         work = len(sample) * self.encoder.row_work
         return np.concat(list(over_pages(lambda cut: self(sample.take(cut)), len(sample), _MOST_ROWS, work)))
+
+    def _by_views(self, sample: Sample) -> list[Floats]:
+        parts = self.encoder.transform(sample)
+        for name in parts.keys() - _BOUNDED if self.limit is not None else ():
+            part, limit = parts[name], self.limit[self.cuts[name]]
+            np.maximum(np.minimum(part, limit, out=part), -limit, out=part)
+        return list(parts.values())
 
     def sums(self, sample: Sample, edges: Ints) -> Floats:
         """(runs, features): the sum of each run of rows between `edges`, none of them empty."""
@@ -60,10 +66,10 @@ class Features:
         def page(cut: slice) -> tuple[Ints, Floats]:
             starts = edges.clip(cut.start, cut.stop) - cut.start
             runs = np.flatnonzero(starts[1:] > starts[:-1])
-            values = self(sample.take(cut))
             if len(runs) > _FEW_RUNS:
-                return runs, np.add.reduceat(values, starts[runs])
-            return runs, np.eye(len(runs), dtype=np.float32).repeat(np.diff(starts)[runs], axis=1) @ values
+                return runs, np.add.reduceat(self(sample.take(cut)), starts[runs])
+            adder = np.eye(len(runs), dtype=np.float32).repeat(np.diff(starts)[runs], axis=1)
+            return runs, np.concat([adder @ part for part in self._by_views(sample.take(cut))], axis=1)
 
         sums = np.zeros((len(edges) - 1, self.width), np.float32)
         for runs, part in over_pages(page, len(sample), _MOST_ROWS, len(sample) * self.encoder.row_work):
@@ -77,9 +83,9 @@ class Features:
         """From (features, draws) squared scores to (members, draws) statistics."""
         if squares.shape[1] <= _FEW_DRAWS and self.width <= _FEW_FEATURES:
             return self._combining @ squares
-        return self._by_view(np.ascontiguousarray(squares))
+        return self._members(np.ascontiguousarray(squares))
 
-    def _by_view(self, squares: Floats) -> Floats:
+    def _members(self, squares: Floats) -> Floats:
         views = self.encoder.views
         # Magnified, every square passes a member's thresholds, so that each member is a plain sum.
         return np.concat(
@@ -94,7 +100,7 @@ class Features:
     @cached_property
     def _combining(self) -> Floats:
         """Every member is a sum of squares, so for a few draws one product does the work of all views."""
-        return self._by_view(np.eye(self.width, dtype=np.float32))
+        return self._members(np.eye(self.width, dtype=np.float32))
 
 
 @dataclass(frozen=True)

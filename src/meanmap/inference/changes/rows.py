@@ -20,7 +20,9 @@ _VIEWS = ("columns", "far", "overall", "pairs", "linear", "leverage", "density",
 _HELD_CELLS = 2**23
 """A stretch with more values in its features is searched through the means of runs of rows."""
 _RUNS = 4096
-_SHARP_RUNS, _MARGIN = 4, 768
+_FEW_ROWS, _PLAIN = 512, 1e-6
+_SHARP, _MARGIN = 6, 256
+"""A change that lies within 6 runs is placed exactly, with at least 256 rows on each side."""
 
 
 def fitted_features(rows: Sample) -> Features:
@@ -39,12 +41,20 @@ class RowSplitter:
             return None
         rng = self.options.stream("changes", start * len(self.rows) + end)
         if end - start > self._most_rows:
-            return self._among_runs(start, end, level, rng)
+            features, edges, means = self._runs
+            inside = slice(int(np.searchsorted(edges, start)), int(np.searchsorted(edges, end, "right")) - 1)
+            return self._coarsely(features, means[inside], edges[inside], start, end, level, rng)
         # Fitted to this stretch alone, the features resolve what a change elsewhere would have dwarfed.
         stretch = self.rows.take(slice(start, end))
         features = fitted_features(stretch)
         if not features.width:
             return None
+        if len(stretch) > 6 * _FEW_ROWS:
+            # A plain change shows in a few of the rows, which saves the features of all the others.
+            places = np.sort(rng.choice(len(stretch), _FEW_ROWS, replace=False))
+            few = features(stretch.take(places))
+            if plain := self._coarsely(features, few, start + places, start, end, _PLAIN * level, rng):
+                return plain
         values = features(stretch)
         if (found := strongest_contrast(features, values, level, rng)) is None:
             return None
@@ -74,23 +84,30 @@ class RowSplitter:
         edges = np.linspace(0, len(self.rows), count + 1).astype(np.intp)
         return features, edges, features.means(self.rows, edges) if features.width else np.zeros((count, 0))
 
-    def _among_runs(self, start: int, end: int, level: float, rng: np.random.Generator) -> Split | None:
-        features, edges, means = self._runs
-        first, last = int(np.searchsorted(edges, start)), int(np.searchsorted(edges, end, "right")) - 1
-        if (
-            not features.width
-            or (found := strongest_contrast(features, means[first:last], level, rng)) is None
-        ):
+    def _coarsely(
+        self,
+        features: Features,
+        values: Floats,
+        places: Ints,
+        start: int,
+        end: int,
+        level: float,
+        rng: np.random.Generator,
+    ) -> Split | None:
+        """From `values` that stand for the rows at `places` and those that follow, then from the rows near."""
+        if not features.width or (found := strongest_contrast(features, values, level, rng)) is None:
             return None
-        window = means[first + found.start : first + found.end]
+        window = values[found.start : found.end]
         rough = locate(window, found.split - found.start, np.arange(1, len(window)), found.pvalue)
-        sharp = rough.high - rough.low <= _SHARP_RUNS
-        rough = rough.moved(first + found.start).at(edges)
-        margin = max(_MARGIN, 2 * int(edges[1]))
+        sharp = rough.high - rough.low <= _SHARP
+        rough = rough.moved(found.start).at(places)
+        margin = max(_MARGIN, 4 * (end - start) // len(places))
         first, last = max(start, rough.low - margin), min(end, rough.high + margin)
         if sharp and len(allowed := self._allowed(first, last)):
             values = features(self.rows.take(slice(first, last)))
             return locate(values, rough.position - first, allowed - first, rough.pvalue).moved(first)
+        if end - start <= self._most_rows:
+            return None  # All its rows can be looked at.
         allowed = self._allowed(start, end)
         position, low, high = (int(allowed[abs(allowed - place).argmin()]) for place in rough[:3])
         return Split(position, low, high, rough.pvalue)

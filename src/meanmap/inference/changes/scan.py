@@ -20,7 +20,7 @@ SIDE = 3
 _BINS = 64
 _EXACT_ROWS, _DEALT = 1024, 4
 """More rows are first dealt at random into so many sums a bin, and the draws permute those."""
-_ROUNDS = ((24, 1e-4, 5.0), (104, 0.05, 2.5), (384, 1.0, 1.0))
+_ROUNDS = ((9, 1e-12, 15.0), (15, 1e-4, 5.0), (104, 0.05, 2.5), (384, 1.0, 1.0))
 """More draws are made only while the p-value is between these multiples of the level."""
 _TAIL_DRAWS = 8
 _CACHED_CELLS = 2**18

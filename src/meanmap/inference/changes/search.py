@@ -33,6 +33,10 @@ class Split(NamedTuple):
         plausible = positions[likelihoods >= likelihoods.max() - _LIKELIHOOD_DROP]
         return cls(int(positions[likelihoods.argmax()]), int(plausible[0]), int(plausible[-1]), pvalue)
 
+    @property
+    def certain(self) -> bool:
+        return self.high - self.low <= 1 and self.pvalue < 1e-20
+
     def moved(self, offset: int) -> Split:
         return Split(self.position + offset, self.low + offset, self.high + offset, self.pvalue)
 
@@ -76,7 +80,8 @@ def segment(splitter: Splitter, length: int, alpha: float, most: int, *, confirm
             break
         # Most changes stay where they are, so the tests that will be needed can run side by side.
         ends = [0, *(each.position for each in splits), length]
-        split_all(list(zip(ends, ends[2:], strict=False)))
+        around = zip(splits, ends, ends[2:], strict=False)
+        split_all([(start, end) for each, start, end in around if not each.certain])
         splits = _confirmed(split, splits, length)
     return splits
 
@@ -85,8 +90,9 @@ def _confirmed(split: Callable[[int, int], Split | None], splits: list[Split], l
     """An early split was placed among other changes, so it may be a little off, or stand for none."""
     kept: list[Split] = []
     ends = [each.position for each in splits[1:]] + [length]
-    for _, end in zip(splits, ends, strict=False):
-        if found := split(kept[-1].position if kept else 0, end):
+    for each, end in zip(splits, ends, strict=False):
+        start = kept[-1].position if kept else 0
+        if found := each if each.certain and each.position > start else split(start, end):
             kept.append(found)
     return kept
 

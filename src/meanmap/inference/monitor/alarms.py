@@ -31,8 +31,8 @@ _NAMED = 0.5
 class Watch:
     def __init__(self, model: Model, state: State, new_levels: Mapping[Name, Any]) -> None:
         self.model, self.state, self.new_levels = model, state, new_levels
-        self.new_rows = state.recent_rows.rows[:0]
-        """Those of the steps that are being judged, unless they are among the state's recent rows."""
+        self.new_rows: tuple[Ints, Floats] = np.zeros(0, np.intp), model.reference[:0]
+        """The steps and values of the rows being judged, unless they are among the recent ones."""
         self.raised: list[Alarm] = []
 
     def meet_faults(self, faults: dict[Name, Check], time: float) -> None:
@@ -183,19 +183,14 @@ class Watch:
 
     def _checks(self, first: int, last: int) -> dict[Name, Check]:
         """The change of each column, from the rows that are kept of these steps."""
-        parts = self.state.recent_rows.rows, self.new_rows
-        rows = np.concat(
-            [
-                part[slice(*np.searchsorted(part[:, 0], [first, last + 1]))][-self.state.recent_rows.most :]
-                for part in parts
-            ]
-        )
-        if not len(rows):
+        recent, most = self.state.recent_rows.rows, self.state.recent_rows.most
+        parts = [
+            values[slice(*np.searchsorted(steps, [first, last + 1]))][-most:]
+            for steps, values in ((recent[:, 0], recent[:, 1:]), self.new_rows)
+        ]
+        if not len(rows := np.concat(parts)[-most:]):
             return {name: Check((name,), "shape", 0.0, 0.0, np.inf) for name in self.model.names}
-        sample = self.model.intake.sample
-        return checks_by_column(
-            sample(self.model.reference), sample(rows[-self.state.recent_rows.most :, 1:].copy())
-        )
+        return checks_by_column(*map(self.model.intake.sample, (self.model.reference, rows)))
 
     def _beyond(self, named: Ints, checks: dict[Name, Check]) -> list[int]:
         tolerances = self.model.tolerances

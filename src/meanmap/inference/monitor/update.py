@@ -59,7 +59,8 @@ class Update:
             full = first + per_page < len(places) or last_is_full
             if count := len(sizes) - (not full):
                 self._judge(sums[:count], sizes[:count], places[first : first + count], starts[:count])
-            state.recent_rows = state.recent_rows.extended(self.watch.new_rows)
+            latest = [each[-state.recent_rows.most :] for each in self.watch.new_rows]
+            state.recent_rows = state.recent_rows.extended(np.column_stack(latest))
         state.last_step = LastStep(int(places[-1]), float(starts[-1]), int(sizes[-1]), sums[-1].copy(), full)
         state.rows += len(rows)
 
@@ -96,14 +97,14 @@ class Update:
         last_time = math.nan if times is None else float(times[-1])
         return self.model.stepping.is_full(size, int(places[-1]), last_time, whole=earlier is None)
 
-    def _kept_rows(self, rows: Sample, edges: Ints, sizes: Ints) -> Floats:
-        """Each with its step. Long steps are thinned, alike however the rows come in updates."""
-        kept = np.empty((edges[-1] - edges[0], 1 + rows.width))
-        kept[:, 0] = np.arange(self.state.steps + 1, self.state.steps + 1 + len(sizes)).repeat(sizes)
-        kept[:, 1:] = rows.host[edges[0] : edges[-1]]
+    def _kept_rows(self, rows: Sample, edges: Ints, sizes: Ints) -> tuple[Ints, Floats]:
+        """Their steps and values. Long steps are thinned, alike however the rows come in updates."""
+        steps = np.arange(self.state.steps + 1, self.state.steps + 1 + len(sizes)).repeat(sizes)
+        values = rows.host[edges[0] : edges[-1]]
         if (share := self.state.recent_rows.most / 2 / self.model.stepping.rows) >= 1:
-            return kept
-        return kept[(self.state.rows + np.arange(edges[0], edges[-1])) * _GOLDEN % 1 < share]
+            return steps, values
+        kept = (self.state.rows + np.arange(edges[0], edges[-1])) * _GOLDEN % 1 < share
+        return steps[kept], values[kept]
 
     def _judge(self, sums: Floats, sizes: Ints, places: Ints, times: Floats) -> None:
         scoring, state = self.model.scores, self.state
