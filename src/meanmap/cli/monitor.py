@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Learn from a reference once, then watch the rows that come.", no_args_is_help=True)
 
+_REMEMBERED = [name for name in READING if name not in ("categorical", "angle")]
+"""The model itself knows the columns' types, and a column that these named could not be found absent."""
+
 State = Annotated[str, typer.Argument(help="The monitor's file.", metavar="STATE")]
 RunLength = Annotated[
     float, o.question_option("--run-length", "The mean number of steps between false alarms.", "N")
@@ -51,7 +54,7 @@ def start(
     monitor = Monitor(inputs.samples[0], inputs.time, every, run_length, tolerance, **options)
     with created(state, monitor._model) as file:
         file.write(monitor._state)
-        file.put("command", json.dumps({name: getattr(request, name) for name in READING}).encode())
+        file.put("command", json.dumps({name: getattr(request, name) for name in _REMEMBERED}).encode())
     show_result(monitor.history, inputs, request)
 
 

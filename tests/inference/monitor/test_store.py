@@ -33,10 +33,19 @@ def test_the_first_format_gives_what_it_gave(path):
     """It learnt days 0 to 29, and took 30 to 39, with 34 and 35 shifted, and 3 rows of day 40."""
     monitor = mm.Monitor.load(path)
     history = monitor.history
-    print(history, history.matrix[:, 3].round(3), history.alarms)
+    assert [step.alarm for step in history] == [False] * 4 + [True] * 5 + [False]
+    assert (history.waiting, history[5].score) == (3, pytest.approx(38.071, rel=1e-3))
+    assert (history.alarms[0].since, history.alarms[0].effect) == (5, pytest.approx(2.328, rel=1e-3))
     later = monitor.update({name: cells[3:] for name, cells in readings(40, 2).items()})
-    print(later.matrix[:, 3].round(3).tolist())
-    print(monitor.update(readings(42, 1, 0.5)).matrix[:, 3], monitor.history.alarms[-1])
+    assert [(step.rows, step.score) for step in later] == [
+        (20, pytest.approx(each, abs=0.01)) for each in (0.185, 0.218)
+    ]
+    shifted = monitor.update(readings(42, 1, 0.5))
+    assert shifted[0].score == pytest.approx(11.62, rel=0.01)
+    assert (str(shifted.alarms[0].time), list(shifted.alarms[0].columns)) == (
+        "2024-02-12 00:00:00",
+        ["level"],
+    )
 
 
 def test_saving_changes_nothing(path, tmp_path):

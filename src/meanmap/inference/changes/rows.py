@@ -94,7 +94,7 @@ class RowSplitter:
         level: float,
         rng: np.random.Generator,
     ) -> Split | None:
-        """From `values` that stand for the rows at `places` and those that follow, then from the rows near."""
+        """From `values` that stand for the rows from each of `places` on, then from the rows near."""
         if not features.width or (found := strongest_contrast(features, values, level, rng)) is None:
             return None
         window = values[found.start : found.end]

@@ -93,10 +93,14 @@ def _row_streams(fit: Fit, length: int, options: Options) -> Streams:
     excess = np.square(few) - np.square(few).mean(axis=0)
 
     def stream(rng: np.random.Generator) -> Floats:
-        scores = sum(pool[rng.integers(len(pool), size=length)] for _ in range(parts))
-        # The reference's own means and variances are off by what a resample of it would show.
+        # Without replacement, since a row that comes twice in a window would look like a change.
+        rounds = -(-length * parts // len(pool))
+        drawn = np.concat([rng.permutation(len(pool)) for _ in range(rounds)])[: length * parts]
+        scores = pool[drawn].reshape(length, parts, -1).sum(axis=1)
+        # The reference's own means and variances are off by what a resample of it would show. The second
+        # term gives back the variance that long windows lose for want of replacement.
         weights = rng.standard_normal(len(few), np.float32) / math.sqrt(len(few))
-        offset = weights @ few / math.sqrt(fit.known_steps)
+        offset = weights @ few * math.sqrt(1 / fit.known_steps + parts / len(pool))
         factor = np.exp(-weights @ excess / (2 * math.sqrt(len(fit.pool))))
         return np.asarray((scores - offset) * factor)
 
