@@ -74,16 +74,17 @@ def rates(n, runs, peer_runs=0):
             )
 
 
-def speed():
-    for conditions in (1, 5):
-        for name, test in TESTS.items():
-            test(*draw(additive, 100, conditions, 0, 0))
-            data, seconds = draw(additive, 2000, conditions, 0, 0), []
-            for _ in range(1 if name == "KCI" else 7):
+def speed(with_kci=0):
+    for n, conditions in ((500, 3), (2000, 1), (2000, 3), (2000, 5)):
+        for name in ("meanmap", "RCIT", "KCI")[: 2 + with_kci]:
+            TESTS[name](*draw(additive, 100, conditions, 0, 0))
+            seconds = []
+            for seed in range(1 if name == "KCI" else 10):
+                data = draw(additive, n, conditions, 0.3 * (seed % 2), seed)
                 start = time.perf_counter()
-                test(*data)
+                TESTS[name](*data)
                 seconds.append(time.perf_counter() - start)
-            print(f"n = 2,000, d = {conditions}, {name:<8}{np.median(seconds):>8.3f} s", flush=True)
+            print(f"n = {n:,}, d = {conditions}, {name:<8}{np.median(seconds):>8.3f} s", flush=True)
 
 
 def series(runs=200):

@@ -17,8 +17,10 @@ from meanmap.nulls.permutation import Shuffles
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.structure import Structure
 
-_BLOCKS = 16
+_BLOCKS, _FEWEST_BLOCKS = 16, 12
 MOST_BLOCKS = 24
+WIDE_COLUMNS = 4096
+"""A test holds a few numbers for each column and each two blocks, so more columns get fewer blocks."""
 _MOST_LEFT_OVER = 0.15
 """The share of the rows that may lie in groups with too few others of their size to swap with."""
 
@@ -89,14 +91,17 @@ def make_blocks(
     order = shuffled[np.argsort(keys[shuffled], kind="stable")]
     if structure.strata is not None:
         return _within_strata(order, structure.strata, rng)
-    width = _block_count(np.array([1]), np.array([count]))
+    wide = max(variable.width for variable in variables) > WIDE_COLUMNS
+    width = _FEWEST_BLOCKS if wide else _block_count(np.array([1]), np.array([count]))
     return Blocks(_dealt(order, np.zeros(count, np.intp), width, rng).T, np.zeros(width, np.intp))
 
 
 def _block_count(sizes: Ints, counts: Ints) -> int:
     """Near 16, and leaving few rows over, for `counts[i]` groups of `sizes[i]` rows."""
     total = sizes @ counts
-    return min(range(12, 21), key=lambda g: sizes @ (counts % g) / total + 0.006 * abs(g - _BLOCKS))
+    return min(
+        range(_FEWEST_BLOCKS, 21), key=lambda g: sizes @ (counts % g) / total + 0.006 * abs(g - _BLOCKS)
+    )
 
 
 def _dealt(order: Ints, kinds: Ints, width: int, rng: np.random.Generator) -> Ints:

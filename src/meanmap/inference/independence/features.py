@@ -14,7 +14,7 @@ from meanmap.inference.independence.products import Bins
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rows.blocks import Blocks
+from meanmap.rows.blocks import WIDE_COLUMNS, Blocks
 from meanmap.views.base import FeatureKernel
 from meanmap.views.columns import SHARES
 from meanmap.views.encoder import Encoder
@@ -138,6 +138,7 @@ def _feature_pairs(
     strata: Ints | None,
 ) -> list[tuple[Floats, Floats]]:
     (x, x_linear, x_smooth), (y, y_linear, y_smooth) = of_x(page[0]), of_y(page[1])
+    partners = slice(1, 1 + _PARTNERS // (1 + (max(each.width for each in page) > WIDE_COLUMNS)))
     apart = x_smooth[:, :0]
     if len(stratum_scales):
         inside = np.diag(stratum_scales)[strata]
@@ -146,7 +147,7 @@ def _feature_pairs(
         (x_smooth, y_smooth),
         (x_linear, y_linear),
         (x[:, paired[0]], y[:, paired[1]]),
-        (x[:, alone[0]], y_smooth[:, 1 : 1 + _PARTNERS]),
-        (x_smooth[:, 1 : 1 + _PARTNERS], y[:, alone[1]]),
+        (x[:, alone[0]], y_smooth[:, partners]),
+        (x_smooth[:, partners], y[:, alone[1]]),
         (apart, y_smooth[:, :_STRATUM_FEATURES]),
     ]

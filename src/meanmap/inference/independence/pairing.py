@@ -80,7 +80,7 @@ class Pairing(Dependence):
         if related:
             if blocks and isinstance(hsic.form, BlockStatistic):
                 views = [ladder_view(hsic.form, fitted.kernels)]
-            views += [*whole_views(related), *(each.view for each in column_views(related))]
+            views += [*whole_views(related), *(each.searched() for each in column_views(related))]
             doubt = related.smooth.doubt
         elif isinstance(layout, Bins):
             norms = layout.norms(self.binned_products(layout, _COMPONENTS)[0])

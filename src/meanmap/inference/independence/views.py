@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +23,7 @@ Describe: TypeAlias = Callable[[int], tuple[str, Any]]
 
 WEIGHTS = {"ladder": 0.27, "smooth": 0.28, "pairs": 0.22, "columns": 0.13, "linear": 0.1, "strata": 0.5}
 _SPANS = [(2, 2), (4, 4), (8, 8), (16, 16), (32, 32), (1, 8), (8, 1), (2, 16), (16, 2), (4, 32), (32, 4)]
+_MOST_MEMBERS = 1024
 _NOISE = 1e-5
 """Beside squares that are near 1."""
 
@@ -73,6 +74,20 @@ class ColumnView:
     """For each member, its sum of squared correlations."""
     chance: Floats
     """For each member, about its statistic when there is no dependence."""
+
+    def searched(self) -> View[Any]:
+        """Very many members count by their strongest alone, which spares fitting a curve to each."""
+        view, chance = self.view, self.chance.astype(np.float32)[:, None]
+        if len(chance) <= _MOST_MEMBERS:
+            return view
+
+        def strongest(draws: Any) -> Floats:
+            # The root of a χ² has about the same spread whatever its degrees of freedom.
+            return np.asarray((np.sqrt(view.statistics(draws)) - np.sqrt(chance)).max(axis=0, keepdims=True))
+
+        best = int(np.argmax(self.squares / np.sqrt(self.chance)))
+        weights = view.weights.sum(keepdims=True)
+        return replace(view, statistics=strongest, weights=weights, describe=lambda _: view.describe(best))
 
 
 def column_views(related: Related) -> list[ColumnView]:
