@@ -140,6 +140,7 @@ def test_second_derivatives_where_one_input_comes_from_the_other(loss):
     )
 
 
+@pytest.mark.skipif(DEVICE != "cpu", reason="finding such rows would wait for the device")
 @pytest.mark.parametrize("loss", [mm.mmd2, mm.hsic])
 def test_rows_far_from_the_rest_keep_their_digits_in_float32(loss):
     x, y = (each.detach() for each in data(300, dtype=torch.float32))

@@ -6,9 +6,8 @@ time, which is why this works in place, on the tensors themselves.
 """
 
 from collections.abc import Sequence
-from functools import cache
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -19,8 +18,6 @@ from meanmap.primitives.loops import LEAST_EXPONENT
 
 Gaussians = Sequence[tuple[float, float]]
 """The factor and the bandwidth of each term of a sum."""
-_FUSED_WIDTH = 30
-"""Beyond this many columns, a matrix product is faster than differences."""
 
 
 class Loss(NamedTuple):
@@ -76,42 +73,10 @@ class _Rows:
             if a is not b:
                 _cut(self.pulls, b).addmm_(slopes.T, _cut(self.left, a), alpha=2 * share / self.unit)
 
-    def fused_pull(self, fused: Any, weights: Any, shifts: Array | None = None, share: float = 1.0) -> Array:
-        """Each row's Σ C∘K and its pulls, all in one step. `weights` are as `pair_sums` takes them."""
-        sums, pulls = fused.pair_sums(
-            self.side(fused, shifts), weights, None if self.pulls is None else self.left
-        )
-        self.pulls = None if pulls is None else pulls.mul_(2 * share / self.unit)
-        return sums
-
-    def side(self, fused: Any, shifts: Array | None = None) -> Any:
-        return fused.Side(self.z.T.contiguous(), self.terms, shifts)
-
     def gradient(self) -> Array | None:
         if self.pulls is None:
             return None
         return torch.addcmul(self.pulls[:, :-2], self.pulls[:, -2:-1], self.z, value=-1)
-
-
-def _fused(variables: Sequence[_Rows]) -> Any:
-    """The module with the GPU's compiled loop, if that can take these rows."""
-    fits = all(
-        own.z.is_cuda and own.z.dtype == torch.float32 and own.z.shape[1] <= _FUSED_WIDTH for own in variables
-    )
-    return _compiled_for(variables[0].z.device) if fits else None
-
-
-@cache
-def _compiled_for(device: torch.device) -> Any:
-    """Triton may be absent or old, or lack a C compiler or support for this GPU. Only trying it tells."""
-    try:
-        from meanmap.primitives import fused
-
-        rows = torch.zeros((2, 2), dtype=torch.float32, device=device)
-        fused.pair_sums(fused.Side(rows, [(1.0, 1.0)]), (2, 1.0, 1.0, 1.0), rows)
-    except Exception:
-        return None
-    return fused
 
 
 def _cut(rows: Array, cut: slice) -> Array:
@@ -131,17 +96,12 @@ def gaussian_mmd2(
     if rows.out_of_reach():
         return None
     within = [1 / size / (size if biased else size - 1) for size in (n, m)]
-    if fused := _fused([rows]):
-        total = rows.fused_pull(fused, (n, *within, -1 / n / m)).sum() + biased * rows.height * (
-            1 / n + 1 / m
-        )
-    else:
-        side, total = side_for(n + m, x), None
-        for a, b in combinations_with_replacement(stripes(n, side) + stripes(m, side, n), 2):
-            share = -1 / n / m if a.start < n <= b.start else within[a.start >= n]
-            tile, slope = rows.tile(a, b, rows.height * biased)
-            total = _add(total, tile, share if a is b else 2 * share)
-            rows.pull(a, b, slope, share)
+    side, total = side_for(n + m, x), None
+    for a, b in combinations_with_replacement(stripes(n, side) + stripes(m, side, n), 2):
+        share = -1 / n / m if a.start < n <= b.start else within[a.start >= n]
+        tile, slope = rows.tile(a, b, rows.height * biased)
+        total = _add(total, tile, share if a is b else 2 * share)
+        rows.pull(a, b, slope, share)
     gradient = rows.gradient()
     return Loss(total, [None, None] if gradient is None else gradient.split([n, m]))
 
@@ -157,8 +117,6 @@ def gaussian_hsic(
         return None
     n, total = x.shape[0], None
     share = 1 / n / (n if biased else n - 3)
-    if fused := _fused(both):
-        return Loss(_fused_hsic(fused, both, biased, share), [rows.gradient() for rows in both])
     pairs = list(combinations_with_replacement(stripes(n, side_for(n, x)), 2))
 
     def tiles(a: slice, b: slice) -> list[tuple[Array, Array]]:
@@ -195,15 +153,3 @@ def _shifts(sums: Array, biased: bool) -> Array:
     return sums.sub_(sums.sum(1, keepdim=True), alpha=0.5 / (n if biased else n - 1)).div_(
         n if biased else n - 2
     )
-
-
-def _fused_hsic(fused: Any, both: Sequence[_Rows], biased: bool, share: float) -> Array:
-    every_pair = (both[0].z.shape[0], 1.0, 1.0, 1.0)
-    sums = [fused.pair_sums(rows.side(fused), every_pair, None)[0] + biased * rows.height for rows in both]
-    shifts = _shifts(torch.stack(sums), biased).float().unbind()
-    # Either pass gives the value.
-    for v in [v for v in (0, 1) if both[v].pulls is not None] or [0]:
-        products = both[v].fused_pull(fused, both[1 - v].side(fused, shifts[1 - v]), shifts[v], share)
-    if biased:
-        products += (both[0].height - 2 * shifts[0]) * (both[1].height - 2 * shifts[1])
-    return products.sum() * share
