@@ -165,6 +165,14 @@ def test_a_season_that_both_go_through_hides_no_change_of_unit(noise, rng):
     assert mm.gate(year(), (year() - 32) / 1.8).verdict == "fail"
 
 
+def test_a_default_does_not_pass_in_a_series_whose_commonest_value_has_its_season(rng):
+    before, after = rng.normal(size=(2, 20_000))
+    before[:400] = after[:400] = 0.5
+    after[::10] = 0
+    result = mm.gate(before, after, rows="series")
+    assert (result.verdict != "pass", result.checks[0].aspect) == (True, "commonest value")
+
+
 def test_random_batches_of_flights_pass(rng):
     flights = pd.read_parquet(data_file("flights.parquet")).sample(60_000, random_state=rng)
     reference, batches = flights[:50_000], [flights[start:][:2000] for start in range(50_000, 60_000, 2000)]

@@ -18,7 +18,7 @@ from meanmap.inference.effects.categories import (
     level_checks,
     new_levels,
 )
-from meanmap.inference.effects.checks import RISK, Check
+from meanmap.inference.effects.checks import RISK, Check, is_evident
 from meanmap.inference.effects.numbers import Numbers, NumberSums, number_checks, number_sums
 from meanmap.inference.effects.recurring import FewValues, ManyCodes
 from meanmap.inference.effects.scale import Scale
@@ -160,8 +160,9 @@ class Columns:
             example = float(ends[side, k]) if beyond[side, k] > 0 else None
             coder = scale.recurring.get(j)
             # The rare ends of a few codes are already bounded as shares.
-            if found.low[k] > 0 or not (isinstance(coder, FewValues) and coder.are_codes):
-                checks.append(found.check(k, binned.rows.names[j], "far values", example))
+            check = found.check(k, binned.rows.names[j], "far values", example)
+            if is_evident(check) or not (isinstance(coder, FewValues) and coder.are_codes):
+                checks.append(check)
         return checks, float(found.high[-1])
 
     def _coded_checks(self, j: int, risk: float, unseen: float) -> list[Check]:
@@ -175,14 +176,15 @@ class Columns:
         checks = self._by_presence(level_checks(name, levels, counts, kind, risk), present)
         if isinstance(coder, ManyCodes):
             # They are already bounded as numbers, so this second reading counts once it shows a change.
-            checks = [check for check in checks if check.low > 0]
+            checks = list(filter(is_evident, checks))
         unknown, example = new_levels(counts)
         before, after = unknown.sum(axis=1) / table.sum(axis=(1, 2))
         if after > before:
             found = measure_shares(unknown[:, None], table.sum(axis=1, keepdims=True), kind, risk)
             # The tail of a count always brings new values, so they count only once they are surely more.
-            if isinstance(coder, Levels) or found.low[0] > 0:
-                checks.append(found.check(0, name, "new categories", levels[example]))
+            check = found.check(0, name, "new categories", levels[example])
+            if isinstance(coder, Levels) or is_evident(check):
+                checks.append(check)
         elif isinstance(coder, Levels):
             first = (
                 checks.pop(0) if checks else Check((name,), "shares", 0.0, 0.0, 0.0, (1.0, 1.0), levels[0])
