@@ -123,7 +123,11 @@ def hsic(
     `kernel` is one kernel or one for each variable, and each is fitted on its own variable. With the
     automatic kernel `nan_policy="auto"` drops incomplete rows, and with any other it raises. `weights` is one
     number a row, or the name of a column of one variable. The unbiased estimate counts each set of four rows
-    by the product of their weights. The remaining options and the result are as for `mmd2`.
+    by the product of their weights.
+
+    `estimator` is "unbiased" or "biased". `approximation="nystrom"` or `"fourier"` uses `rank` features a
+    variable, in time linear in the rows, and `"auto"` does so only for a long job. `rng` draws Fourier
+    features, and `workers` is the number of threads. The result is a float, or a tensor as for `mmd2`.
 
     >>> from meanmap.kernels import Linear
     >>> round(hsic([0, 1, 2, 3], [1, 3, 5, 7], kernel=Linear(), normalize=True), 9)

@@ -42,9 +42,13 @@ def as_kernel(kernel: KernelLike) -> Kernel:
 
 
 class Precomputed(Kernel):
-    """A Gram matrix over all rows. The data given with it are row numbers, such as `range(n)`.
+    """A stored kernel. The data given with it are row numbers, such as `range(n)`.
 
-    If it is a tensor, estimates are tensors with its gradient.
+    `gram` is the symmetric matrix of the kernel between all rows. If it is a tensor, estimates are tensors
+    with its gradient.
+
+    >>> Precomputed([[2, 1], [1, 2]])([0], [0, 1])
+    array([[2., 1.]])
     """
 
     def __init__(self, gram: Any) -> None:

@@ -190,7 +190,13 @@ def _student_density(freedom: float, omega: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Gaussian(Radial):
-    """exp(−r²/2h²)."""
+    """exp(−r²/2h²) of the distance r between two rows.
+
+    h is the `bandwidth`: a number, a list for a sum of kernels, or None for the median distance between rows.
+
+    >>> Gaussian(2.0)([0.0], [0.0, 2.0]).round(3)
+    array([[1.   , 0.607]])
+    """
 
     profile = staticmethod(gaussian_profile)
 
@@ -211,7 +217,14 @@ def gaussian_terms(kernel: Kernel) -> list[tuple[float, float]]:
 
 @dataclass(frozen=True)
 class Laplace(Radial):
-    """exp(−r/h), with r the Euclidean or the Manhattan distance."""
+    """exp(−r/h) of the distance r between two rows.
+
+    h is the `bandwidth`: a number, a list for a sum of kernels, or None for the median distance between rows.
+    `metric` is "euclidean", or "manhattan" for the sum of absolute differences.
+
+    >>> Laplace(2.0, metric="manhattan")([[0, 0]], [[1, 1]]).round(3)
+    array([[0.368]])
+    """
 
     metric: Literal["euclidean", "manhattan"] = "euclidean"
     sharp = True
@@ -248,7 +261,14 @@ class Laplace(Radial):
 
 @dataclass(frozen=True)
 class Matern(Radial):
-    """The Matérn kernel of smoothness ν = 1/2, 3/2 or 5/2: a polynomial in s = √(2ν)·r/h, times exp(−s)."""
+    """A polynomial in s = √(2ν)·r/h, times exp(−s), for the distance r between two rows.
+
+    h is the `bandwidth`: a number, a list for a sum of kernels, or None for the median distance between rows.
+    The smoothness `nu` is 0.5, which gives the Laplace kernel, 1.5 or 2.5.
+
+    >>> Matern(1.0, nu=2.5)([0.0], [1.0]).round(3)
+    array([[0.524]])
+    """
 
     nu: float = 1.5
     sharp = True
@@ -280,7 +300,14 @@ class Matern(Radial):
 
 @dataclass(frozen=True)
 class InverseMultiquadric(Radial):
-    """(1 + r²/h²)^−exponent."""
+    """(1 + r²/h²)^−exponent of the distance r between two rows.
+
+    h is the `bandwidth`: a number, a list for a sum of kernels, or None for the median distance between rows.
+    The smaller the positive `exponent`, the more slowly the kernel falls.
+
+    >>> InverseMultiquadric(1.0, exponent=1)([0.0], [3.0]).round(3)
+    array([[0.1]])
+    """
 
     exponent: float = 0.5
 

@@ -65,6 +65,11 @@ def coco(
     Further components are the next singular values of the cross-covariance. The squares of all of them add
     up to the biased HSIC. Components beyond the operator's rank have the value 0, and functions that are 0.
 
+    `x` and `y` are paired rows, and `kernel` is one kernel or a pair, each fitted on its own variable.
+    `n_components` is the number of pairs of functions. With an `approximation` ("nystrom", "fourier" or
+    "auto") they are held on `rank` features, of which Fourier's are drawn from `rng`. `workers` is the number
+    of threads, or -1 for one a core.
+
     >>> from meanmap.kernels import Linear
     >>> round(coco([0, 2], [0, 6], Linear()).value, 9)
     3.0

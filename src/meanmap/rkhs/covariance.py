@@ -35,6 +35,7 @@ def cross_covariance(
 
     Without `center`, it is the embedding of the joint distribution. `kernel` is one kernel or a pair, each
     fitted on its own variable. With an `approximation`, C is held on `rank` features a variable.
+    `rng` draws them if they are Fourier's.
 
     >>> from meanmap.kernels import Linear
     >>> cross_covariance([0, 2], [0, 6], Linear()).norm()
