@@ -54,7 +54,7 @@ class TimelineChart(Chart):
         self.variable.show_on(top.yaxis)
         if self.threshold is not None:
             top.axhline(self.threshold, color=GREY, linestyle=":", linewidth=1.2)
-            top.set_ylim(0, 1.1 * max(self.threshold, np.nanmax(self.variable.values, initial=0)))
+            top.set_ylim(0, 1.1 * float(np.nanmax(self.variable.values, initial=self.threshold)))
         for start, end in self.spans:
             top.axvspan(start - 0.5, end - 0.5, color=RED, alpha=0.13, linewidth=0)
         self.heat.draw(bottom)

@@ -130,7 +130,7 @@ class _Checks:
         if not features.width:
             return
         values = features(rows if len(self.chosen) == len(rows) else rows.take(self.chosen))
-        aspects = features.encoder.views["columns"].features.aspect
+        aspects = features.of_columns.aspect
         kept = np.flatnonzero((aspects != SHAPE) & (values.std(axis=0) > 1e-3))
         kept = kept[np.mean(np.square(np.square(standardised(values[:, kept]))), axis=0) < _RARE]
         kept = kept[evenly(len(kept), _CHECKED_FEATURES)]

@@ -11,7 +11,9 @@ import numpy as np
 from meanmap.data.sample import Sample
 from meanmap.engine.pages import over_pages
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.views.columns import ColumnFeatures
 from meanmap.views.encoder import Encoder
+from meanmap.views.marginal import ColumnView
 
 _NORMAL_ROWS, _NORMAL_DRAWS = 512, 384
 _BOUNDED = {"columns", "far", "overall", "vectors", "within", "leverage"}
@@ -26,7 +28,7 @@ _FEW_DRAWS, _FEW_FEATURES = 16, 1024
 class Features:
     encoder: Encoder
     limit: Floats | None = None
-    """If given, each feature of each row is held within this of 0."""
+    """If given, each unbounded feature of each row is held within this of 0."""
 
     @cached_property
     def cuts(self) -> dict[str, slice]:
@@ -37,6 +39,13 @@ class Features:
     @cached_property
     def width(self) -> int:
         return sum(view.width for view in self.encoder.views.values())
+
+    @property
+    def of_columns(self) -> ColumnFeatures:
+        """Which column, and which aspect of it, each of the first features speaks of."""
+        view = self.encoder.views["columns"]
+        assert isinstance(view, ColumnView)
+        return view.features
 
     @cached_property
     def weights(self) -> Floats:
@@ -53,9 +62,10 @@ class Features:
 
     def _by_views(self, sample: Sample) -> list[Floats]:
         parts = self.encoder.transform(sample)
-        for name in parts.keys() - _BOUNDED if self.limit is not None else ():
-            part, limit = parts[name], self.limit[self.cuts[name]]
-            np.maximum(np.minimum(part, limit, out=part), -limit, out=part)
+        if self.limit is not None:
+            for name in parts.keys() - _BOUNDED:
+                part, limit = parts[name], self.limit[self.cuts[name]]
+                np.maximum(np.minimum(part, limit, out=part), -limit, out=part)
         return list(parts.values())
 
     def sums(self, sample: Sample, edges: Ints) -> Floats:
@@ -160,7 +170,7 @@ def _normal_weights() -> Floats:
 
 def standardised(features: Floats) -> Floats:
     """Each feature with mean 0 and variance 1, or all 0 where it does not vary."""
-    centred = features - features.mean(axis=0, dtype=np.float64).astype(features.dtype)
+    centred: Floats = features - features.mean(axis=0, dtype=np.float64).astype(features.dtype)
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
     centred /= np.where(spread > 1e-5, spread, np.inf).astype(features.dtype)
     return centred

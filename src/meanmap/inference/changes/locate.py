@@ -87,7 +87,7 @@ def _ridge(scores: Floats, split: int) -> Callable[[np.ndarray], Iterator[Floats
     def predictions(after: np.ndarray) -> Iterator[Floats]:
         contrast = _contrast(after)
         fitted = (shrinkages * (contrast @ vectors)) @ vectors.T
-        return iter((fitted - leverages * contrast) / (1 - leverages))
+        yield from (fitted - leverages * contrast) / (1 - leverages)
 
     return predictions
 

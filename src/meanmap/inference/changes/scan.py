@@ -73,8 +73,8 @@ def _family(rows: int) -> _Family:
     keys = np.round(np.log2(fourths) / 1.5) + 1000 * log_shares
     order = np.argsort(keys, kind="stable")
     kinds = np.unique(keys[order], return_index=True)[1]
-    places, matrix = np.stack([first, split, last], axis=1)[order], matrix[:, order].astype(np.float32)
-    return _Family(edges, places, matrix, kinds, fourths[order][kinds], log_shares[order][kinds])
+    rows_at, matrix = np.stack([first, split, last], axis=1)[order], matrix[:, order].astype(np.float32)
+    return _Family(edges, rows_at, matrix, kinds, fourths[order][kinds], log_shares[order][kinds])
 
 
 def strongest_contrast(
@@ -125,7 +125,8 @@ def strongest_contrast(
         return None
     member, kind = np.unravel_index(observed.argmax(), observed.shape)
     own = np.split(np.arange(len(family.places)), family.kinds[1:])[kind]
-    return Contrast(*family.places[own[given[member, 0, own].argmax()]].tolist(), pvalue)
+    start, split, end = family.places[own[given[member, 0, own].argmax()]].tolist()
+    return Contrast(start, split, end, pvalue)
 
 
 def _items_to_permute(scores: Floats, edges: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:

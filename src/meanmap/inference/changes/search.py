@@ -42,7 +42,7 @@ class Split(NamedTuple):
 
     def at(self, edges: Ints) -> Split:
         """From a split of runs to one of the rows, where the runs start at `edges`."""
-        return Split(*edges[list(self[:3])].tolist(), self.pvalue)
+        return Split(int(edges[self.position]), int(edges[self.low]), int(edges[self.high]), self.pvalue)
 
 
 Splitter: TypeAlias = Callable[[int, int, float], Split | None]
@@ -99,7 +99,8 @@ def _confirmed(split: Callable[[int, int], Split | None], splits: list[Split], l
 
 def seeded_intervals(length: int, shortest: int) -> list[tuple[Ints, int]]:
     """The starts and the length of intervals at each scale. Lengths halve, and intervals overlap by half."""
-    scales, count, size = [], 1, length
+    scales: list[tuple[Ints, int]] = []
+    count, size = 1, length
     while size >= shortest or not scales:
         scales.append((np.linspace(0, length - size, count).round().astype(np.intp), size))
         count, size = 2 * count + 1, -(-size // 2)

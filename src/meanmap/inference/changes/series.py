@@ -118,7 +118,7 @@ def _without_spikes(levels: Floats) -> Floats:
     )
     middle = np.median(windows, axis=2)
     reach = 3 * np.quantile(abs(np.diff(levels, axis=1)), 0.75, axis=1, keepdims=True)
-    return np.clip(levels, middle - reach, middle + reach, dtype=np.float64)
+    return np.asarray(np.clip(levels, middle - reach, middle + reach), np.float64)
 
 
 def _most_uneven(points: Floats) -> Ints:
@@ -154,7 +154,7 @@ def _with_jumps(steps: Floats, jumps: Floats) -> Floats:
     """Fisher's combination of a jump, at one of many places, with the shift in the innovations after it."""
     following = np.maximum(steps, np.concat([steps[..., 1:], steps[..., -1:]], axis=-1))
     both = np.maximum(following, 0) + jumps
-    return np.maximum(steps, both - np.log1p(both) - math.log(steps.shape[-1]) - 1)
+    return np.asarray(np.maximum(steps, both - np.log1p(both) - math.log(steps.shape[-1]) - 1))
 
 
 def _jump_evidence(series: Floats, innovations: Floats) -> Floats:

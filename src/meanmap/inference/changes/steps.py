@@ -76,7 +76,8 @@ class Steps:
         single = len(self) == len(self.rows)
         rows = self._innovations(levels) if single else self.rows
         features = Features(Encoder.fit(rows, tuple(_VIEW_SHARES), unseen=False, landmarks=64, smooth=8))
-        means, weights = np.zeros((len(self), 0)), np.zeros(0)
+        means: Floats = np.zeros((len(self), 0))
+        weights: Floats = np.zeros(0)
         if features.width:
             weights = self._weights(features, single)
             means = self._adjusted(features.means(rows, self.edges)[:, weights > 0])
@@ -103,7 +104,7 @@ class Steps:
         for name, view in features.encoder.views.items():
             own = np.ones(view.width)
             if name == "columns":
-                aspect, column = view.features.aspect, view.features.column
+                aspect, column = features.of_columns.aspect, features.of_columns.column
                 own = 1 / np.bincount(column * 16 + aspect)[column * 16 + aspect]
                 own[single & np.isin(column, self._numeric) & np.isin(aspect, (CENTRE, SHAPE))] = 0
             elif name == "linear" and single:

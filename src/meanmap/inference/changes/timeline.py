@@ -133,6 +133,7 @@ def _group_runs(
     table: Sample, groups: Any, unfit: dict[Name, str], order: slice | Ints
 ) -> tuple[Ints | None, list[str]]:
     """By the given groups, or else by an identifier that recurs in neighbouring rows."""
+    candidates: dict[str, np.ndarray]
     if groups is not None:
         names = column_names(groups, [table])
         codes = label_codes(

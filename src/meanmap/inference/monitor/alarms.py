@@ -89,17 +89,17 @@ class Watch:
         records[:, COLUMNS:] = np.maximum.reduceat(by_column, (which == 0).nonzero()[0], axis=1).T
         records[:, OPEN], first = state.open, 0
         if not state.open:
-            for i in (records[:, SCORE] > 1).nonzero()[0]:
+            for i in (records[:, SCORE] > 1).nonzero()[0].tolist():
                 if self._opens(joined[: before + i + 1], table[i], ratios[:, at == i], records[: i + 1]):
                     records[i:, OPEN], first = True, i + 1
                     break
         if (
             state.open
-            and (i := self._closing(table[first:], records[first:, STEP].astype(np.intp))) is not None
+            and (last := self._closing(table[first:], records[first:, STEP].astype(np.intp))) is not None
         ):
-            records[first + i, OPEN] = False
+            records[first + last, OPEN] = False
             self._close()
-            return int(first + i + 1)
+            return first + last + 1
         state.recent_scores = state.recent_scores.extended(scores)
         state.fresh_steps += len(scores)
         return len(scores)
@@ -156,6 +156,7 @@ class Watch:
         self.raised.append(alarm)
         state.alarm_count += 1
         state.alarms, state.open, state.open_window = (*state.alarms[1 - KEPT_ALARMS :], alarm), True, length
+        state.restless_step = alarm.step
         state.next_check, state.checked = alarm.step + 1, np.zeros(len(state.checked))
 
     def _closing(self, table: Floats, steps: Ints) -> int | None:
@@ -166,7 +167,13 @@ class Watch:
         least = max(_LONGER * state.open_window, model.thresholds.patience)
         lengths = np.maximum(least, (steps - state.alarms[-1].since) // _LONGER)
         which = np.minimum(np.searchsorted(model.thresholds.windows, lengths), table.shape[1] - 1)
-        calm = (table[np.arange(len(steps)), which] < _CALM) & (steps > state.alarms[-1].step)
+        scores = table[np.arange(len(steps)), which]
+        restless = np.maximum.accumulate(np.where(scores >= _CALM, steps, state.restless_step))
+        state.restless_step = int(restless[-1])
+        # A faint change dips below any level now and then, so where no window is long enough, time must pass.
+        longest = model.thresholds.windows[-1]
+        wait = np.clip(lengths - longest, 1, max(min(2 * longest, model.run_length / _LONGER), 1))
+        calm = (scores < _CALM) & (steps - restless >= wait)
         end = int(calm.argmax()) if calm.any() else None
         for i in range(len(steps) if end is None else end) if model.tolerances.any() else ():
             if steps[i] >= state.next_check:

@@ -139,7 +139,7 @@ class Monitor:
             return self._result(History, self._state.history.rows, self._state.alarms, self._model.notes)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the whole state to one SQLite file, or nothing if that fails.
+        """Write the whole state to the SQLite file `path`, or nothing if that fails.
 
         Steps in the file that this monitor does not know of are never lost, unless `overwrite` says so.
         """
@@ -150,7 +150,10 @@ class Monitor:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, workers: int = -1) -> Self:
-        """The monitor that was saved at `path`. Opening a file runs no code from it."""
+        """The monitor that was saved at `path`. Its updates use `workers` threads.
+
+        Opening a file runs no code from it.
+        """
         from meanmap.inference.monitor.store import opened
 
         with opened(path) as file:
@@ -198,7 +201,7 @@ class Monitor:
 
 
 def _tolerances(tolerance: float | Mapping[Name | None, float], rows: Sample) -> Floats:
-    own = tolerance if isinstance(tolerance, Mapping) else {None: tolerance}
+    own: Mapping[Name | None, float] = tolerance if isinstance(tolerance, Mapping) else {None: tolerance}
     for value in own.values():
         if value != 0:
             check_positive("tolerance", value)

@@ -18,7 +18,7 @@ from meanmap.primitives.arrays import Floats
 Streams: TypeAlias = Callable[[np.random.Generator], Floats]
 """Draws the (steps, features) scores of one stream in which nothing changes."""
 
-_LONGEST_WINDOW = 128
+_LONGEST_WINDOW = 256
 _AIM, _AIM_BY_STEPS = 1.15, 1.6
 """The simulation aims above the run length, and farther where it has seen only a few real steps."""
 _LEAST_STEPS, _MOST_STEPS, _MOST_CELLS = 12_000, 64_000, 2**24
@@ -36,7 +36,7 @@ def calibrate(fit: Fit, run_length: float, options: Options) -> Thresholds:
     windows = 2 ** np.arange(int(math.log2(longest)) + 1)
     # Where steps are short and many, a long window moves by a quarter of its length.
     strides = np.maximum(windows // 4 * (fit.scores.full_rows < _SHORT_STEP), 1)
-    length = int(min(max(run_length, 2 * windows[-1]), 3 * _LONGEST_WINDOW))
+    length = int(min(max(run_length, 2 * windows[-1]), 2 * _LONGEST_WINDOW))
     steps = min(np.clip(100 * run_length, _LEAST_STEPS, _MOST_STEPS), _MOST_CELLS / features.width)
     count = max(int(steps / length), 2 * _LEAST_ALARMS)
     moments = Moments.of(features, fit.pool, options.stream("moments"))
@@ -120,6 +120,7 @@ def _step_streams(fit: Fit, length: int, options: Options) -> Streams:
 
     def stream(rng: np.random.Generator) -> Floats:
         some = min(count, 512)
-        return resample(length, rng) - resample(some, rng).mean(axis=0) * math.sqrt(some / count)
+        offset: Floats = resample(some, rng).mean(axis=0) * math.sqrt(some / count)
+        return resample(length, rng) - offset
 
     return stream

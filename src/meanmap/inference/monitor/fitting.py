@@ -148,8 +148,7 @@ def _independent_scores(
 def _frequencies(means: Floats, places: Ints, period: Period | None) -> Floats:
     """Those of the day and the week, and others that the steps show, as the simplest fractions that fit."""
     found = set()
-    for cycle in (DAY, 7 * DAY) if period is not None and period.seconds else ():
-        steps = cycle / period.seconds
+    for steps in (DAY / period.seconds, 7 * DAY / period.seconds) if period and period.seconds else ():
         if 2 <= steps <= (places[-1] - places[0] + 1) / 3:
             found |= {
                 Fraction(k / steps).limit_denominator(10_000) for k in range(1, min(int(steps / 2), 6) + 1)

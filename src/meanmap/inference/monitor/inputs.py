@@ -24,7 +24,7 @@ def _digest(table: Sample) -> str:
     """Of the names and values, whatever the order of the columns and the coding of their levels."""
     digest = hashlib.sha256()
     for j in sorted(range(table.width), key=lambda j: str(table.names[j])):
-        values = table.host[:, j]
+        values: np.ndarray = table.host[:, j]
         digest.update(repr(table.names[j]).encode())
         if j in table.levels:
             used, values = np.unique_inverse(np.nan_to_num(values, nan=-1))

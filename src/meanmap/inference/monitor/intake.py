@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from meanmap.data.columns import SCALARS, object_array
+from meanmap.data.columns import SCALARS, is_missing, object_array
 from meanmap.data.convert import as_sample
 from meanmap.data.numerals import parse_number
 from meanmap.data.pooling import changed_units, renamed_like
@@ -82,7 +83,11 @@ class Intake:
 
     def table(self, data: Any) -> Sample | None:
         """`data`, which may be a single row, under the reference's names."""
-        if isinstance(data, Mapping) and data and all(isinstance(cell, SCALARS) for cell in data.values()):
+        if len(self.all_names) > 1 and getattr(data, "ndim", 0) == 1 and hasattr(data, "to_dict"):
+            data = data.to_dict()  # a row of a pandas frame
+        if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+            data = {name: [row.get(name) for row in data] for name in dict.fromkeys(chain(*data))}
+        elif isinstance(data, Mapping) and data and all(map(_is_cell, data.values())):
             data = {name: [cell] for name, cell in data.items()}
         elif isinstance(data, float | int | np.number):
             data = [data]
@@ -129,7 +134,8 @@ class Intake:
         places = [model.position(name) for name in rows.names]
         values = np.full((len(rows), model.width), np.nan)
         values[:, places] = rows.host
-        levels, kinds = ({places[j]: each for j, each in own.items()} for own in (rows.levels, rows.kinds))
+        levels = {places[j]: each for j, each in rows.levels.items()}
+        kinds = {places[j]: each for j, each in rows.kinds.items()}
         return Sample(values, model.names, rows.label, model.named, levels, kinds)
 
 
@@ -158,10 +164,14 @@ def _is_numeral(level: Any) -> bool:
     return isinstance(level, bool | np.bool_) or not math.isnan(parse_number(str(level)))
 
 
+def _is_cell(cell: Any) -> bool:
+    return isinstance(cell, SCALARS) or is_missing(cell)
+
+
 def _is_one_row(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.ndim == 1 and data.dtype.names is None and len(data) > 0
-    return isinstance(data, list | tuple) and bool(data) and all(isinstance(cell, SCALARS) for cell in data)
+    return isinstance(data, list | tuple) and bool(data) and all(map(_is_cell, data))
 
 
 def _is_empty(data: Any) -> bool:

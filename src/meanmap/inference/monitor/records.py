@@ -73,17 +73,18 @@ def alarm_record(alarm: Alarm) -> dict[str, Any]:
 
 
 def alarm_of(record: dict[str, Any]) -> Alarm:
-    own = {each.name: record[each.name] for each in fields(Alarm)}
+    own: dict[str, Any] = {each.name: record[each.name] for each in fields(Alarm)}
     for name in ("time", "since_time"):
         own[name] = datetime.datetime.fromisoformat(own[name]) if isinstance(own[name], str) else own[name]
-    columns = {name: _check_of(check) for name, check in record["columns"]}
-    return Alarm(**own | {"effect": _size(record["effect"]), "columns": columns})
+    own["columns"] = {name: _check_of(check) for name, check in record["columns"]}
+    own["effect"] = _size(record["effect"])
+    return Alarm(**own)
 
 
 def _check_of(record: dict[str, Any]) -> Check:
-    sizes = (_size(record[name]) for name in ("change", "low", "high"))
+    change, low, high = (_size(record[name]) for name in ("change", "low", "high"))
     values = record["values"] and tuple(math.nan if each is None else each for each in record["values"])
-    return Check(tuple(record["columns"]), record["aspect"], *sizes, values, record["level"])  # type: ignore[call-arg]
+    return Check(tuple(record["columns"]), record["aspect"], change, low, high, values, record["level"])
 
 
 def _size(value: float | None) -> float:

@@ -15,7 +15,7 @@ from meanmap.inference.monitor.model import Model
 from meanmap.inference.results import plain
 from meanmap.inference.tabular import frame_of
 from meanmap.presentable import Presentable
-from meanmap.primitives.arrays import Floats
+from meanmap.primitives.arrays import Floats, Ints
 
 STEP, TIME, ROWS, SCORE, OPEN, COLUMNS = range(6)
 """The columns of a history's matrix. From the last on, it has a score for each column that is watched."""
@@ -112,7 +112,7 @@ class Status(History):
         return self.alarm
 
 
-def history_rows(steps: Floats, times: Floats, sizes: Floats, width: int) -> Floats:
+def history_rows(steps: Ints, times: Floats, sizes: Ints, width: int) -> Floats:
     rows = np.zeros((len(steps), COLUMNS + width))
     rows[:, STEP], rows[:, TIME], rows[:, ROWS] = steps, times, sizes
     return rows

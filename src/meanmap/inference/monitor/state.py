@@ -52,6 +52,8 @@ class State:
     open: bool = False
     """Whether the last alarm is."""
     open_window: int = 0
+    restless_step: int = 0
+    """The last step that spoke for keeping the alarm open."""
     faults: tuple[Name, ...] = ()
     """The columns that did not match in the last update."""
     tolerated_since: int = 0
@@ -71,8 +73,11 @@ class State:
 
     def detached(self) -> State:
         """A copy that can be updated beside this one."""
-        tails = {name: getattr(self, name) for name in ("recent_scores", "recent_rows", "history")}
-        return replace(self, **{name: Tail.of(tail.rows.copy(), tail.most) for name, tail in tails.items()})
+        scores, rows, history = (
+            Tail.of(tail.rows.copy(), tail.most)
+            for tail in (self.recent_scores, self.recent_rows, self.history)
+        )
+        return replace(self, recent_scores=scores, recent_rows=rows, history=history)
 
     @property
     def waiting(self) -> int:

@@ -70,7 +70,7 @@ class Update:
         last = self.state.last_step
         if stepping.period is None:
             over = self.state.waiting
-            edges = np.arange(-over, count + stepping.rows, stepping.rows)
+            edges: Ints = np.arange(-over, count + stepping.rows, stepping.rows)
             edges[0], edges[-1] = 0, count
             starts = np.full(len(edges) - 1, np.nan) if times is None else times[edges[:-1]]
             return edges, np.arange(self.state.steps, self.state.steps + len(starts)), starts
@@ -108,7 +108,8 @@ class Update:
 
     def _judge(self, sums: Floats, sizes: Ints, places: Ints, times: Floats) -> None:
         scoring, state = self.model.scores, self.state
-        departures = scoring.departures(sums / sizes[:, None].astype(np.float32), sizes, places)
+        counts = sizes.astype(np.float32)
+        departures = scoring.departures(sums / counts[:, None], counts, places)
         scores = scoring(departures, state.departures[-1])
         state.departures = np.concat([state.departures, departures[-2:]])[-2:]
         steps = np.arange(state.steps + 1, state.steps + 1 + len(sizes))

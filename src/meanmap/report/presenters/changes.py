@@ -88,7 +88,7 @@ class Presenter(BasePresenter[ChangePoints]):
         features = Features(Encoder.fit(rows, ["columns"], unseen=False))
         if not features.width:
             return HeatMap("", np.zeros((1, len(ticks))), ["all columns"], ticks, label, signed=True), [0]
-        own = features.encoder.views["columns"].features
+        own = features.of_columns
         means = (run_totals(standardised(features(rows)).T, edges) / np.maximum(np.diff(edges), 1)).T
         # Simple aspects are preferred, as they are the easier to read.
         interest = means.var(axis=0) * np.select([own.aspect == CENTRE, own.aspect == SHAPE], [2, 0], 1)
