@@ -11,7 +11,7 @@ import numpy as np
 
 from meanmap.data.sample import Name, Sample
 from meanmap.inference.effects.bins import means_and_errors
-from meanmap.inference.effects.checks import Bounds, Check, is_evident, least_error, length_bounds
+from meanmap.inference.effects.checks import Bounds, Check, least_error, length_bounds
 from meanmap.inference.effects.shares import LEAST_SPREAD, measure_shares, share_change
 from meanmap.kernels.delta import comparable
 from meanmap.primitives.arrays import Floats, Ints
@@ -66,9 +66,8 @@ def level_checks(
     leading = np.argsort(-abs(share_change(*shares)))[:_SINGLE_LEVELS]
     single = measure_shares(counts[:, leading], present, kind, risk / len(used))
     # Among many levels one always looks doubtful, so a level counts alone only once it has surely moved.
-    best = int(np.argmax(single.low))
-    if is_evident(own := single.check(best, name, "shares", levels[used[leading[best]]])):
-        yield own
+    if single.evident[best := int(np.argmax(single.low))]:
+        yield single.check(best, name, "shares", levels[used[leading[best]]])
     # With weights, a single row counts as about 1 or less.
     if (once := (totals * (totals < 1.5)).sum(axis=1) / totals.sum(axis=1))[0] > 0.5:
         # Whatever took their place would look just the same.
@@ -108,7 +107,6 @@ def commonest_check(
     first, second = counts[:, :-1].sum(axis=2).argmax(axis=1).tolist()
     events = np.stack([counts[0, [first]], counts[1, [second]]])
     found = measure_shares(events, counts.sum(axis=1, keepdims=True), kind, risk / _RIVAL_VALUES)
-    before, after = found.values[:, 0]
-    check = found.check(0, name, "commonest value", levels[second if after > before else first])
-    if is_evident(check):
-        yield check
+    if found.evident[0]:
+        before, after = found.values[:, 0]
+        yield found.check(0, name, "commonest value", levels[second if after > before else first])

@@ -12,8 +12,6 @@ from meanmap.primitives.arrays import Floats
 
 RISK = 0.05
 """The chance that an upper bound misses, and the chance that any of the lower bounds does."""
-_EVIDENT = 0.8
-"""An estimate so near to its upper bound is about 7 standard errors from 0."""
 _LEAST_BINS = 4
 """Fewer cannot show their own variance, and a bound excludes nothing."""
 
@@ -37,14 +35,6 @@ class Check:
     """The mean, standard deviation, share or correlation, in the reference and in the new sample."""
     level: Any = None
     """The category or value that the shares are of, or an example of the new or far ones."""
-
-
-def is_evident(check: Check) -> bool:
-    """Whether a change stands out from its noise. A check that is one of very many counts only if it does.
-
-    The lower bound alone would not do: that of a series in a few pieces is often 0 even for a gross change.
-    """
-    return check.low > 0 or check.change > _EVIDENT * check.high
 
 
 class Bounds(NamedTuple):

@@ -18,7 +18,7 @@ from meanmap.inference.effects.categories import (
     level_checks,
     new_levels,
 )
-from meanmap.inference.effects.checks import RISK, Check, is_evident
+from meanmap.inference.effects.checks import RISK, Check
 from meanmap.inference.effects.numbers import Numbers, NumberSums, number_checks, number_sums
 from meanmap.inference.effects.recurring import FewValues, ManyCodes
 from meanmap.inference.effects.scale import Scale
@@ -33,6 +33,8 @@ _FULL_PRESENCE = 2 / 3
 _FEW_VALUES, _MOST_OF_FEW = 30, 2.0
 """Fewer values have no range or spread to speak of, so their change counts as so many spreads at most."""
 _NEARLY_ALL = 0.99
+_EVIDENT = 0.8
+"""An estimate so near to its upper bound is about 7 standard errors from 0."""
 _BEYOND_MEMORY = 5
 """No wandering series strays so many times its range from it."""
 
@@ -161,7 +163,7 @@ class Columns:
             coder = scale.recurring.get(j)
             # The rare ends of a few codes are already bounded as shares.
             check = found.check(k, binned.rows.names[j], "far values", example)
-            if is_evident(check) or not (isinstance(coder, FewValues) and coder.are_codes):
+            if found.evident[k] or not (isinstance(coder, FewValues) and coder.are_codes):
                 checks.append(check)
         return checks, float(found.high[-1])
 
@@ -176,14 +178,14 @@ class Columns:
         checks = self._by_presence(level_checks(name, levels, counts, kind, risk), present)
         if isinstance(coder, ManyCodes):
             # They are already bounded as numbers, so this second reading counts once it shows a change.
-            checks = list(filter(is_evident, checks))
+            checks = [check for check in checks if check.low > 0 or check.change > _EVIDENT * check.high]
         unknown, example = new_levels(counts)
         before, after = unknown.sum(axis=1) / table.sum(axis=(1, 2))
         if after > before:
             found = measure_shares(unknown[:, None], table.sum(axis=1, keepdims=True), kind, risk)
             # The tail of a count always brings new values, so they count only once they are surely more.
             check = found.check(0, name, "new categories", levels[example])
-            if isinstance(coder, Levels) or is_evident(check):
+            if isinstance(coder, Levels) or found.evident[0]:
                 checks.append(check)
         elif isinstance(coder, Levels):
             first = (

@@ -4,10 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meanmap.data.sample import Name
 from meanmap.inference.effects.bins import INTERLEAVED, means_and_errors
-from meanmap.inference.effects.checks import RISK, Check, critical_value
+from meanmap.inference.effects.checks import RISK, Check, critical_value, least_error
 from meanmap.primitives.arrays import Floats
 
 RARE_SPREAD = 0.6
@@ -18,6 +19,8 @@ LEAST_SPREAD = 0.3
 """A share that moves by d has a spread of at least this times √d. So 0% → 0.36% measures 0.2."""
 _LEAST_STRETCHES = 50
 """In a series, a stretch of what the reference lacks is judged as if there were so many independent rows."""
+_GROSS_ERRORS = 7
+"""So many errors of independent rows make a change evident, even if a series gives it no lower bound."""
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])[:, None, :]
 
@@ -45,6 +48,8 @@ class Shares(NamedTuple):
     change: Floats
     low: Floats
     high: Floats
+    evident: NDArray[np.bool_]
+    """Whether the change stands out from the noise. One of very many shares counts only if it does."""
 
     def check(self, k: int, name: Name, aspect: str, level: Any = None) -> Check:
         before, after = self.values[:, k].tolist()
@@ -63,6 +68,8 @@ def measure_shares(
     shares, errors = means_and_errors(events, totals)
     shares = shares.clip(0, 1)
     sizes = fail_sizes = np.broadcast_to(np.maximum(totals.sum(axis=2), 1e-9), shares.shape)
+    angles = 2 * np.arcsin(np.sqrt(shares))
+    gross = abs(angles[1] - angles[0]) > _GROSS_ERRORS * least_error(sizes)
     bins = fail_bins = math.inf
     if kind != "independent":
         fail_bins, binomial = events.shape[2], shares * (1 - shares) / sizes + 1e-300
@@ -80,11 +87,11 @@ def measure_shares(
             fail_sizes[0] = np.minimum(fail_sizes[0], stretches)
     change = share_change(*shares)
     if math.isinf(critical_value(fail_bins, RISK)):
-        return Shares(shares, abs(change), np.zeros(len(change)), np.full(len(change), np.inf))
+        return Shares(shares, abs(change), np.zeros(len(change)), np.full(len(change), np.inf), gross)
     least = _plausible_changes(shares, fail_sizes, critical_value(fail_bins, fail_risk))
     most = _plausible_changes(shares, sizes, critical_value(bins, RISK))
     low = (least * np.sign(change)[:, None]).min(axis=1).clip(0, abs(change))
-    return Shares(shares, abs(change), low, abs(most).max(axis=1))
+    return Shares(shares, abs(change), low, abs(most).max(axis=1), gross | (low > 0))
 
 
 def _plausible_changes(shares: Floats, sizes: Floats, distance: float) -> Floats:
