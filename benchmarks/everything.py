@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,45 @@ def graphs(n):
     return lambda: tuple([tree() for _ in range(n)] for _ in "xy")
 
 
+def one(n, d):
+    return lambda: (rng.normal(size=(n, d)),)
+
+
+def labelled(n, d, levels):
+    """Half of the rows have level 0."""
+    return lambda: (rng.normal(size=(n, d)), rng.integers(levels, size=n) * rng.integers(2, size=n))
+
+
+def shifted(n, d):
+    return lambda: (rng.normal(size=(n, d)), rng.normal(size=(n, d)) + 0.5 * (np.arange(d) == 0))
+
+
+def with_steps(n, d):
+    return lambda: (rng.normal(size=(n, d)) + (np.arange(n) * 4 // n % 2)[:, None],)
+
+
+def with_target(n, d):
+    def build():
+        rows = rng.normal(size=(n, d))
+        return rows, rows[:, 0] ** 2 + rng.normal(size=n)
+
+    return build
+
+
+def chain(n, d):
+    """Each column is a noisy copy of the one before."""
+    return lambda: (rng.normal(size=(n, d)).cumsum(axis=1),)
+
+
+def sparse(n, d):
+    def build():
+        from scipy.sparse import random_array
+
+        return tuple(random_array((n, d), density=0.02, format="csr", random_state=rng) for _ in "xy")
+
+    return build
+
+
 def held_in(container):
     def build():
         import pandas as pd
@@ -81,16 +121,60 @@ def call(name, kernel=None, *arguments, then=None, **options):
     return run
 
 
+def weighted(name):
+    return lambda x, y: getattr(mm, name)(x, y, weights=(np.exp(x[:, 0] / 4), None))
+
+
+def monitor(reference, rows):
+    return mm.Monitor(reference).update(rows)
+
+
+def select(table, target):
+    from meanmap.integrations.sklearn import HSICSelector
+
+    return HSICSelector(k=5).fit(table, target)
+
+
+def score(table, target):
+    from meanmap.integrations.sklearn import hsic_scores
+
+    return hsic_scores(table, target)
+
+
+def causal_graph(table, test="meanmap"):
+    from causallearn.search.ConstraintBased.PC import pc
+
+    from meanmap.integrations.causal import register
+
+    register()
+    return pc(table, 0.01, indep_test=test, show_progress=False)
+
+
+def pc_rcit(table):
+    return causal_graph(table, "rcit")
+
+
+def changeforest(table):
+    from changeforest import changeforest
+
+    return changeforest(table)
+
+
 def command(*words):
     def run(folder):
-        subprocess.run(
-            [Path(sys.executable).with_name("meanmap"), *words],
-            cwd=folder,
-            stdout=subprocess.DEVNULL,
-            check=words[0] != "gate",
+        done = subprocess.run(
+            [sys.executable, "-m", "meanmap", *words], cwd=folder, stdout=subprocess.DEVNULL
         )
+        if done.returncode not in (0, 1, 3):  # these three are verdicts
+            done.check_returncode()
 
     return run
+
+
+def monitor_commands(folder):
+    Path(folder, "state").unlink(missing_ok=True)
+    command("monitor", "start", "state", "a.csv")(folder)
+    command("monitor", "update", "state", "b.csv")(folder)
 
 
 def files(n):
@@ -116,8 +200,7 @@ def scipy_script(folder):
     subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
 
 
-def _jobs():
-    """name: (data, our call, baseline or None)."""
+def _core_jobs():
     compressed = partial(plain.goodpoints, g=2)
     for label, kernel in (("default", None), ("Gaussian", "Gaussian")):
         for n, d, m, peer in [
@@ -208,7 +291,54 @@ def _jobs():
                 plain.mutual_information,
             ),
         )
+
+
+def _more_jobs():
+    for n, d in ((300, 3), (100_000, 7)):
+        size, small = f"{n:,} × {d}", n == 300
+        yield (
+            f"changepoints, {size}",
+            (with_steps(n, d), call("changepoints"), changeforest if small else None),
+        )
+        yield f"Monitor and an update, {size}", (normal(n, d), monitor, None)
+        yield f"reweight, {size}", (shifted(n, d), call("reweight"), None)
+        yield f"thin to a root, {size}", (one(n, d), lambda x: mm.thin(x, int(len(x) ** 0.5)), None)
+        yield f"ksd_test, {size}", (one(n, d), lambda x: mm.ksd_test(x, -x), None)
+        yield (
+            f"relative_test, {size}",
+            (lambda n=n, d=d: rng.normal(size=(3, n, d)), call("relative_test"), None),
+        )
+        yield f"mmd_test with weights, {size}", (normal(n, d), weighted("mmd_test"), None)
+        yield f"gate with weights, {size}", (normal(n, d), weighted("gate"), None)
+        for part in ("scores", "segments", "overlap"):
+            yield (
+                f"mmd_test and its {part}, {size}",
+                (shifted(n, d), call("mmd_test", then=attrgetter(part)), None),
+            )
+    for n, d in ((300, 3), (20_000, 7)):  # these are quadratic
+        size = f"{n:,} × {d}"
+        yield f"ksd2, {size}", (one(n, d), lambda x: mm.ksd2(x, -x), None)
+        yield f"mmd2_variance, {size}", (normal(n, d), call("mmd2_variance"), None)
+        yield f"mmd2 with weights, {size}", (normal(n, d), weighted("mmd2"), None)
+    for n, d, levels in ((300, 3, 5), (100_000, 30, 500)):
+        size = f"{levels} levels, {n:,} × {d}"
+        yield f"compare with a control, {size}", (labelled(n, d, levels), call("compare", control=0), None)
+        yield f"mmd2_matrix, {size}", (labelled(n, d, levels), call("mmd2_matrix"), None)
+    for n, d in ((300, 8), (10_000, 200)):
+        size = f"{n:,} × {d}"
+        yield f"hsic_matrix, {size}", (one(n, d), call("hsic_matrix"), None)
+        yield f"hsic_scores, {size}", (with_target(n, d), score, plain.mutual_information)
+        yield f"HSICSelector, {size}", (with_target(n, d), select, plain.mutual_information)
+    for n, d in ((300, 4), (5000, 10)):
+        yield f"causal-learn's PC, {n:,} × {d}", (chain(n, d), causal_graph, pc_rcit)
+    for n, d in ((300, 100), (10_000, 2000)):
+        yield f"mmd_test, sparse, {n:,} × {d:,}", (sparse(n, d), call("mmd_test"), None)
+
+
+def _command_jobs():
     for n in (300, 100_000):
+        yield f"command changes, {n:,} × 6", (files(n), command("changes", "a.csv"), scipy_script)
+        yield f"command monitor start and update, {n:,} × 6", (files(n), monitor_commands, scipy_script)
         yield f"command compare, {n:,} × 6", (files(n), command("compare", "a.csv", "b.csv"), scipy_script)
         yield (
             f"command depend, {n:,} × 6",
@@ -221,7 +351,8 @@ def _jobs():
         yield f"command gate, {n:,} × 6", (files(n), command("gate", "a.csv", "b.csv"), scipy_script)
 
 
-JOBS = dict(_jobs())
+JOBS = dict([*_core_jobs(), *_more_jobs(), *_command_jobs()])
+"""name: (data, our call, baseline or None)."""
 
 
 def cold_and_warm(function, data):
