@@ -34,10 +34,11 @@ def plainly_remembers(scores: Floats) -> bool:
 
 
 def steps_plainly_differ(means: Floats, sizes: Ints) -> bool:
-    """Whether most steps differ from the one before by far more than rows of unit variance would."""
+    """Whether most steps differ from the one before by far more than their own rows explain."""
     if len(means) < 16:
         return False
     squares = np.diff(means, axis=0) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])[:, None]
+    squares /= _variance_within(means, sizes)
     high = np.mean(squares > _PLAIN_RATIO, axis=0)
     return bool((high > 0.3 + 1 / math.sqrt(len(means))).any())
 
@@ -91,8 +92,7 @@ def step_inflation(means: Floats, sizes: Ints, edges: Ints) -> float:
     if freedom < 1 or rows < 1:
         return 1.0
     between = sizes @ within_stretches(means, edges, sizes) ** 2
-    within = np.maximum(sizes.sum() - sizes @ (means - sizes @ means / sizes.sum()) ** 2, 0)
-    root = np.cbrt(between / freedom / (within / rows + 1e-6))
+    root = np.cbrt(between / freedom / _variance_within(means, sizes))
     a, b = 2 / (9 * freedom), 2 / (9 * rows)
     scores = ((1 - b) * root - (1 - a)) / np.sqrt(a + b * root**2)  # Paulson's approximation
     return float(root[scores > _critical(len(scores))].max(initial=1) ** 3)
@@ -131,6 +131,13 @@ def cycles_explain(
     noise = by_waves / len(levels)
     real = total - by_waves > noise * (4 * len(chosen) + 20)
     return bool((real & (by_waves <= by_changes + 4 * (len(edges) - 2) * noise)).any())
+
+
+def _variance_within(means: Floats, sizes: Ints) -> Floats:
+    """Of rows about their step's mean, where they have unit variance overall."""
+    count = sizes.sum()
+    between = sizes @ (means - sizes @ means / count) ** 2
+    return np.asarray(np.maximum(count - between, 0) / max(count - len(means), 1) + 1e-6)
 
 
 def _critical(count: int, risk: float = _RISK) -> float:

@@ -95,7 +95,10 @@ def fit_reference(
     frequencies = _frequencies(means[:, common], places, period)
     scores, pool = _dependent_scores(replace(scores, frequencies=frequencies), means, sizes, places, common)
     correlation = float(np.quantile(scores.correlation, 0.9))
-    return Fit(memory, features, scores, pool, len(sizes), (1 + correlation) / (1 - correlation))
+    patience = (1 + correlation) / (1 - correlation)
+    if period is None and len(frequencies):
+        patience = max(patience, 0.5 / frequencies.min())  # A change may show in one part of the cycle only.
+    return Fit(memory, features, scores, pool, len(sizes), patience)
 
 
 def _remembers(rows: Sample) -> bool:
