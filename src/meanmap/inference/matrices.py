@@ -96,10 +96,26 @@ def mmd2_matrix(
 ) -> Matrix:
     """`mmd2` between the rows of every two levels of `by`, from one pass, under one kernel for all rows.
 
-    `by` is a column's name, or one label a row. `levels` picks and orders up to 5,000 levels. `columns` and
-    `exclude` choose the columns, and by default identifiers and dates are left out. Of an AnnData, `layer`
-    names an entry of `layers` or `obsm` to use in place of `X`. The other options are those of `mmd2`, but a
-    long job uses features unless `approximation=None`. The diagonal is 0.
+    The result has `values`, with a diagonal of 0, and `labels`.
+
+    Parameters
+    ----------
+    table, by, levels
+        The rows, a column's name or one label a row, and which levels to take in what order: at most 5,000.
+    kernel
+        None scales the columns and matches categories. A named kernel sees the data as given.
+    estimator
+        "unbiased" leaves out each row with itself, and may be negative. "biased" does not.
+    approximation, rank
+        "auto" takes `rank` Nyström features for a long job. Also "nystrom", "fourier", or None for never.
+    columns, exclude
+        Use exactly these columns, or leave these out. Identifiers and dates are left out unless named.
+    layer
+        For an AnnData, the entry of its `layers` or `obsm` to use in place of `X`.
+    nan_policy
+        "auto" lets the automatic kernel compare what is missing, and raises for others. Or "raise", "omit".
+    workers, rng
+        The threads (-1 is one a core), and the seed of Fourier features.
 
     >>> from meanmap.kernels import Linear
     >>> matrix = mmd2_matrix([0, 2, 3, 5, 9, 9], list("aabbcc"), kernel=Linear(), estimator="biased")
@@ -152,11 +168,23 @@ def hsic_matrix(
 ) -> Matrix:
     """`hsic` between every two columns of `table`: a correlation matrix that sees any kind of dependence.
 
-    `kernel` is fitted to each column on its own. With `normalize`, as by default, independent columns get
-    about 0 and equal ones get 1. `estimator` and `workers` are those of `hsic`. `columns` and `exclude`
-    choose the columns, and by default identifiers and dates are left out. To the automatic kernel being
-    missing is a value, so that all pairs have the same rows. `nan_policy="omit"` drops incomplete rows.
-    `layer` is as in `mmd2_matrix`.
+    Parameters
+    ----------
+    kernel
+        It is fitted to each column on its own. None takes numbers and categories.
+    estimator
+        "unbiased" may be negative. "biased" is tr(KHLH)/n².
+    normalize
+        Whether independent columns get about 0 and equal ones get 1, as by default.
+    columns, exclude
+        Use exactly these columns, or leave these out. Identifiers and dates are left out unless named.
+    layer
+        For an AnnData, the entry of its `layers` or `obsm` to use in place of `X`.
+    nan_policy
+        To the automatic kernel being missing is a value, so that all pairs have the same rows. "omit" drops
+        incomplete rows, and "raise" refuses them.
+    workers
+        The threads (-1 is one a core).
 
     >>> x = np.linspace(-1, 1, 50)
     >>> hsic_matrix({"x": x, "twice": 2 * x, "square": x**2}).values[0].round(1)

@@ -62,7 +62,7 @@ def _neighbours(owners: Ints, order: Ints) -> Ints | None:
     """For each row, one of another level that is near it in time, if the levels take turns that often."""
     changes = np.flatnonzero(np.diff(owners[order]))
     shares = np.bincount(owners) / len(owners)
-    if len(changes) < max(len(owners) * (1 - shares @ shares) / 2, 4 * len(shares)):
+    if len(changes) < max(len(owners) * float(1 - shares @ shares) / 2, 4 * len(shares)):
         return None
     last_change = np.searchsorted(changes, np.arange(len(order))) - 1
     neighbours = np.empty_like(order)

@@ -67,8 +67,27 @@ def relative_test(
     all three. Which sample is closer depends on the kernel, so there is no search. The null is that `a` is no
     closer, and the variance comes from a jackknife over pieces of the rows.
 
-    The other options are those of `mmd_test`. If the samples share their prompts or seeds, give those as
-    `groups`. The verdict is "closer", "no evidence" or "cannot tell".
+    The verdict is "closer", "no evidence" or "cannot tell".
+
+    Parameters
+    ----------
+    n_resamples
+        The draws of the null.
+    approximation, rank
+        "auto" takes `rank` Nyström features for large data. Also "nystrom", "fourier", or None for never.
+    rows
+        "auto" finds series, clusters and copies. "independent" or "series" says what the rows are.
+    groups, time
+        Rows of a group, such as the answers to one prompt, are one observation, and `time` gives the rows'
+        order. Each is a column's name, one value for each pooled row, or a sequence for each sample.
+    columns, exclude
+        Use exactly these columns, or leave these out. Identifiers and dates are left out unless named.
+    nan_policy
+        "auto" lets the automatic kernel compare what is missing, and raises for others. Or "raise", "omit".
+    alpha, labels
+        The level of the verdict, and what the output calls the three samples.
+    workers, rng
+        The threads (-1 is one a core), and a seed or NumPy Generator.
 
     >>> import numpy as np
     >>> real, a, b = np.random.default_rng(0).normal(size=(3, 200, 2))

@@ -29,8 +29,9 @@ def mmd2_variance(
     without bias, and the first is then kept from falling below 0. A kernel that makes MMD²/√variance large
     makes a powerful test.
 
-    `kernel`, `nan_policy` and `workers` are those of `mmd2`. As there, the result is a float, or a tensor
-    with gradients if the data or a bandwidth is a tensor.
+    `kernel=None` is the automatic kernel. `nan_policy="auto"` lets it treat being missing as a value, and
+    raises for any other; "omit" drops incomplete rows. `workers` counts threads. The result is a float, or a
+    tensor with gradients if the data or a bandwidth is a tensor.
 
     >>> from meanmap.kernels import Linear
     >>> round(mmd2_variance([0, 0, 2, 2], [5, 5, 5, 5], kernel=Linear()), 3)
