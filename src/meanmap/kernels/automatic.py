@@ -150,6 +150,13 @@ class Automatic(Gaussian):
 
     Each numeric column is divided by a robust spread. A category that differs, or a value that only one of
     two rows lacks, adds 2 to their squared distance, as a typical difference in a number does.
+
+    `bandwidth` is in those spreads, and None means the median distance between rows. `scaling` holds each
+    column's centre and spread. Leave it alone: `fit` sets it, and a test fits it on its own rows otherwise.
+
+    >>> kernel = Automatic().fit({"kg": [60.0, 70, 80], "sex": ["f", "m", "m"]})
+    >>> kernel.scaling.centre[0]
+    70.0
     """
 
     scaling: Scaling | None = field(default=None, repr=False)

@@ -18,7 +18,7 @@ from meanmap.views.fitting import Fitting
 from meanmap.views.ranks import RankScores
 from meanmap.views.space import Batch, Space, at_rung
 
-_LANDMARKS_A_CENTRE, _LEAST_CENTRES = 3, 64
+_CENTRES = 192
 _NOTABLE = 4.0
 _SOFTNESS = 0.4
 """Below ½, the mean of exp(softness·χ²) is finite."""
@@ -70,13 +70,13 @@ class ClusterView(FeatureView):
     """(landmarks, features): from a row's share in each of its nearest landmarks."""
 
     name = "clusters"
-    worth = 0.1
+    worth = 0.15
 
     @classmethod
     def fit(cls, rows: Fitting) -> Self | None:
         nearest = rows.get(rows.space.nearest)
         step = nearest[rows.landmark_rows]
-        one = step[:, evenly(len(step), max(len(step) // _LANDMARKS_A_CENTRE, _LEAST_CENTRES))]
+        one = step[:, evenly(len(step), _CENTRES)]
         walks = np.concat([one, step @ (step @ one)], axis=1)
         reached = nearest @ walks
         spread = reached.std(axis=0)
