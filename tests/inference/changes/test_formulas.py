@@ -51,13 +51,14 @@ def test_steps_and_kinks_are_placed(shape):
 @pytest.mark.parametrize("width", [4, 30])
 def test_ridge_predictions_leave_their_row_out(width):
     x, after = np.random.default_rng(0).normal(size=(20, width)), np.arange(20) >= 8
+    x -= x.mean(axis=0)
     y, ridge = _contrast(after), _RIDGES[0] * np.sum(x**2) / min(x.shape)
     expected = []
     for row in range(20):
         others, targets = np.delete(x, row, axis=0), np.delete(y, row)
-        expected.append(
-            x[row] @ np.linalg.solve(others.T @ others + ridge * np.eye(width), others.T @ targets)
-        )
+        centred = others - others.mean(axis=0)
+        weights = np.linalg.solve(centred.T @ centred + ridge * np.eye(width), centred.T @ targets)
+        expected.append(targets.mean() + (x[row] - others.mean(axis=0)) @ weights)
     np.testing.assert_allclose(next(_ridge(x, 8)(after)), expected, atol=1e-4)
 
 

@@ -14,6 +14,7 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.views.columns import ColumnFeatures
 from meanmap.views.encoder import Encoder
 from meanmap.views.marginal import ColumnView
+from meanmap.views.ranks import SHAPE, SPREAD
 
 _NORMAL_ROWS, _NORMAL_DRAWS = 512, 384
 _BOUNDED = {"columns", "far", "overall", "vectors", "within", "leverage"}
@@ -46,6 +47,11 @@ class Features:
         view = self.encoder.views["columns"]
         assert isinstance(view, ColumnView)
         return view.features
+
+    @property
+    def centres(self) -> Ints:
+        """The features of each column's centre, shares and gaps."""
+        return np.flatnonzero(~np.isin(self.of_columns.aspect, (SPREAD, SHAPE)))
 
     @cached_property
     def weights(self) -> Floats:

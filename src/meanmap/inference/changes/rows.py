@@ -63,7 +63,11 @@ class RowSplitter:
             first, last = start, end
         window = values[first - start : last - start]
         return locate(
-            window, start + found.split - first, self._allowed(first, last) - first, found.pvalue
+            window,
+            features.centres,
+            start + found.split - first,
+            self._allowed(first, last) - first,
+            found.pvalue,
         ).moved(first)
 
     def _allowed(self, start: int, end: int) -> Ints:
@@ -98,14 +102,18 @@ class RowSplitter:
         if not features.width or (found := strongest_contrast(features, values, level, rng)) is None:
             return None
         window = values[found.start : found.end]
-        rough = locate(window, found.split - found.start, np.arange(1, len(window)), found.pvalue)
+        rough = locate(
+            window, features.centres, found.split - found.start, np.arange(1, len(window)), found.pvalue
+        )
         sharp = rough.high - rough.low <= _SHARP
         rough = rough.moved(found.start).at(places)
         margin = max(_MARGIN, 4 * (end - start) // len(places))
         first, last = max(start, rough.low - margin), min(end, rough.high + margin)
         if sharp and len(allowed := self._allowed(first, last)):
             values = features(self.rows.take(slice(first, last)))
-            return locate(values, rough.position - first, allowed - first, rough.pvalue).moved(first)
+            return locate(
+                values, features.centres, rough.position - first, allowed - first, rough.pvalue
+            ).moved(first)
         if end - start <= self._most_rows:
             return None  # All its rows can be looked at.
         allowed = self._allowed(start, end)
