@@ -82,7 +82,7 @@ class FarView(FeatureView):
 
     def measure(self, batch: Batch) -> Floats:
         beyond = batch.sample.host.T[self.column] * self.side[:, None] >= self.fence[:, None]
-        return np.where(beyond, self._values[0], self._values[1]).T
+        return np.asarray(np.where(beyond, self._values[0], self._values[1]).T)
 
     @unlocked_property
     def _values(self) -> Floats:

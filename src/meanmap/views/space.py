@@ -151,7 +151,7 @@ class Space:
             near = apart.copy()
             near.reshape(-1)[itself] = 1e3
             sums.append(decay(near, 2.0**rung / 2) @ ones)
-        return np.log(np.stack(sums, axis=1))
+        return np.asarray(np.log(np.stack(sums, axis=1)))
 
     def nearest(self, batch: Batch) -> Floats:
         """(rows, landmarks): a row's equal share in each of its nearest landmarks."""
