@@ -108,6 +108,12 @@ def test_one_overwhelming_column_of_many_reaches_the_floor(rng):
     assert mm.hsic_test(x, x[:, 3] + 0.1 * rng.normal(size=100), rng=0).pvalue == FLOOR
 
 
+def test_one_column_of_thousands_is_named(rng):
+    x = rng.normal(size=(96, 4200))
+    result = mm.hsic_test(x, x[:, 3] + 0.3 * rng.normal(size=96), n_resamples=99, rng=0)
+    assert (result.pvalue, result.view) == (0.01, "the relation of x[3] with y")
+
+
 def test_the_witness_is_high_where_values_meet(rng):
     x = rng.normal(size=300)
     witness = mm.hsic_test(x, x + rng.normal(size=300), rng=0).witness

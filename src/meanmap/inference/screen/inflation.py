@@ -51,12 +51,16 @@ def group_inflation(own: Floats, target: Floats, groups: Ints) -> Floats:
 
 
 def _likeness(features: Floats, groups: Ints) -> Floats:
-    """(columns, features): the correlation of two rows of one group, over all such pairs."""
-    sizes = np.bincount(groups)
-    sums = np.add.reduceat(features[:, np.argsort(groups, kind="stable")], np.cumsum(sizes) - sizes, axis=1)
-    squares = np.einsum("cif,cif->cf", features, features)
-    between = np.einsum("cgf,cgf->cf", sums, sums) - squares
-    pairs = max(float(sizes @ (sizes - 1)), 1)
+    """(columns, features): the correlation of two rows of one group.
+
+    Each group counts by its rows and not by its pairs, as centring hides how a huge one differs.
+    """
+    sizes, ordered = np.bincount(groups), features[:, np.argsort(groups, kind="stable")]
+    sums, squares = (
+        np.add.reduceat(each, np.cumsum(sizes) - sizes, axis=1) for each in (ordered, ordered**2)
+    )
+    products = np.einsum("cgf,g->cf", sums**2 - squares, 1 / np.maximum(sizes - 1, 1))
+    variances = np.maximum(squares.sum(axis=1) / len(groups), 1e-300)
     # Centring on the mean of all rows makes any two of them a little unlike.
-    likeness = between / pairs / np.maximum(squares / len(groups), 1e-300) + 1 / (len(groups) - 1)
+    likeness = products / max(sizes[sizes > 1].sum(), 1) / variances + 1 / (len(groups) - 1)
     return np.asarray(likeness.clip(0, 1))
