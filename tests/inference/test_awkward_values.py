@@ -137,5 +137,5 @@ def test_few_rows_far_apart_have_a_large_column_effect(n):
 def test_dates_and_infinite_effects_are_put_in_words():
     days = np.datetime64("2020-01-01") + np.arange(61).astype("timedelta64[D]")
     text = str(mm.mmd_test(days, days + np.timedelta64(366, "D"), **QUICK))
-    assert "median 2020-01-31 -> 2021-01-31, spread 17.8 -> 17.8 days" in text
+    assert "median 2020-01-31 -> 2021-01-31, spread 17.8 days -> 17.8 days" in text
     assert "Effect infinite" in str(mm.mmd_test([0] * 9, [1] * 9, **QUICK))

@@ -1,9 +1,11 @@
 """The nulls and the intervals as users reach them."""
 
 import pickle
+from functools import cache
 
 import numpy as np
 import pytest
+from scipy.sparse.linalg import eigsh
 
 import meanmap as mm
 from meanmap.kernels import Delta, Gaussian, Linear
@@ -19,15 +21,33 @@ def related(n, strength):
     return x, noise + strength / n**0.5 * (1 + x)
 
 
+@cache
+def shuffled_pvalue(test, n):
+    """By 5,000 plain shuffles of the rows, on the leading eigenvectors of the centred Gram matrices."""
+
+    def features(rows):
+        gram = Gaussian()(rows)
+        values, vectors = eigsh(gram - gram.mean(0) - gram.mean(1)[:, None] + gram.mean(), 20)
+        return vectors * np.sqrt(values)
+
+    (x, y), rng = related(n, 1), np.random.default_rng(1)
+    left, right = (features(x), features(y))
+    if test is mm.mmd_test:
+        left, right = features(np.concat([x, y])), np.repeat([[1.0], [-1.0]], n, axis=0)
+    orders = [np.arange(len(left)), *(rng.permutation(len(left)) for _ in range(4999))]
+    scores = np.array([np.sum((left.T @ right[order]) ** 2) for order in orders])
+    return np.mean(scores >= scores[0])
+
+
 @each_test
 @pytest.mark.parametrize("method", CURVES)
 @pytest.mark.parametrize("approximation", [None, "nystrom"])
 @pytest.mark.parametrize("n", [150, 1500])
 def test_each_method_agrees_with_the_permutations(test, method, approximation, n):
     data, options = related(n, 1), {"kernel": Gaussian(), "approximation": approximation, "rng": 0}
-    exact, result = test(*data, n_resamples=4999, **options), test(*data, method=method, **options)
+    exact, result = test(*data, n_resamples=1, **options), test(*data, method=method, **options)
     assert result.statistic == pytest.approx(exact.statistic, rel=1e-3)
-    assert result.pvalue == pytest.approx(exact.pvalue, abs=0.05)
+    assert result.pvalue == pytest.approx(shuffled_pvalue(test, n), abs=0.05)
     assert result.threshold(result.pvalue) == pytest.approx(result.statistic, rel=1e-4)
     assert pickle.loads(pickle.dumps(result)).threshold(0.05) == result.threshold(0.05)
 
