@@ -76,6 +76,19 @@ def assert_same(found, expected):
     np.testing.assert_allclose(found.null_distribution, expected.null_distribution, rtol=1e-5, atol=1e-12)
 
 
+def assert_same_columns(found, expected):
+    """The order and the p-values exactly, and the figures to rounding, as for the statistic."""
+    assert [(name, c.pvalue) for name, c in found.items()] == [
+        (name, c.pvalue) for name, c in expected.items()
+    ]
+    for name, column in expected.items():
+        for field, value in vars(column).items():
+            figures = all(
+                isinstance(each, float) for each in (value if isinstance(value, tuple) else [value])
+            )
+            assert getattr(found[name], field) == (pytest.approx(value, rel=1e-9) if figures else value)
+
+
 @pytest.mark.parametrize("scattered", [False, True])
 def test_pages_get_their_own_rows_in_order(small_chunks, tmp_path, scattered):
     rows = normal(9000)[0]
@@ -105,7 +118,7 @@ def test_results_on_chunks_match_numpy(small_chunks, never_loaded, tmp_path, tes
     at = (x[:5],) if test is mm.mmd_test else (x[:5], y[:5])
     np.testing.assert_allclose(found.witness(*at), expected.witness(*at), rtol=1e-6)
     never_loaded(np.inf)  # columns are described from up to four million cells
-    assert found.columns == expected.columns
+    assert_same_columns(found.columns, expected.columns)
 
 
 @pytest.mark.parametrize("options", [{}, {"nan_policy": "omit", "strata": "kind"}], ids=["plain", "strata"])
@@ -118,7 +131,7 @@ def test_tables_in_files_and_dask_frames_match_pandas(small_chunks, never_loaded
         found = mm.compare(data, "side", **FEATURES, **options)
         assert_same(found, expected)
     never_loaded(np.inf)
-    assert pickle.loads(pickle.dumps(found)).columns == expected.columns
+    assert_same_columns(pickle.loads(pickle.dumps(found)).columns, expected.columns)
 
 
 def test_dask_frames_of_every_column_type():
