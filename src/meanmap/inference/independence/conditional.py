@@ -149,6 +149,6 @@ def departure_view(regression: Regression, bins: Bins, x: Fit, y: Fit) -> tuple[
     words = "a smooth relation of what the conditions leave", "a relation that varies with the conditions"
     weights = np.array([*_SPANS.values(), *_MODULATORS.values()])
     view = span_view(
-        found, [each[used] for each in members], weights, lambda i: (words[int(i >= len(_SPANS))], None)
+        found, list(np.array(members)[:, used]), weights, lambda i: (words[int(i >= len(_SPANS))], None)
     )
     return view, found.doubt
