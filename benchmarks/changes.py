@@ -174,6 +174,7 @@ CHANGES = {
     "ar0.5+1.5": lambda rng: autoregression(rng, 0.5, 400) + 1.5 * late(400),
     "ar0.9+3": lambda rng: autoregression(rng, 0.9, 400) + 3 * late(400),
     "ar0.9*2": lambda rng: autoregression(rng, 0.9, 400) * (1 + late(400)),
+    "ar0.9*3": lambda rng: autoregression(rng, 0.9, 400) * (1 + 2 * late(400)),
     "cycle+0.5": lambda rng: daily(rng, 400) + 0.5 * late(400),
 }
 

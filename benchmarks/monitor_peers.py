@@ -1,11 +1,12 @@
 """Other monitors on the same rows. They need NumPy 1, so this script runs without meanmap.
 
 python benchmarks/monitor_peers.py alibi
-python benchmarks/monitor_peers.py evidently|nannyml REFERENCE.parquet STREAM.parquet
+python benchmarks/monitor_peers.py evidently REFERENCE.parquet STREAM.parquet
 
 `python -m benchmarks.monitor days` writes those two files of flights.
 """
 
+import os
 import sys
 import time
 
@@ -28,6 +29,7 @@ def alibi():
 
 def evidently(reference, stream, days=14):
     """It takes seconds a day, so only some days are judged."""
+    os.environ["DO_NOT_TRACK"] = "1"
     from evidently import Report
     from evidently.presets import DataDriftPreset
 
@@ -39,16 +41,6 @@ def evidently(reference, stream, days=14):
     print(f"of {len(shares)} days, {sum(shares > 0)} have a drifted column, {sum(shares >= 0.5)} half")
 
 
-def nannyml(reference, stream):
-    from nannyml import UnivariateDriftCalculator
-
-    names = [name for name in reference if name != "date"]
-    calculator = UnivariateDriftCalculator(names, timestamp_column_name="date", chunk_period="D")
-    table = calculator.fit(reference).calculate(stream).filter(period="analysis").to_df()
-    alerts = table.xs("alert", axis=1, level=-1).any(axis=1)
-    print(f"of {len(alerts)} days, {alerts.sum()} have an alert")
-
-
 if __name__ == "__main__":
-    peer = {each.__name__: each for each in (alibi, evidently, nannyml)}[sys.argv[1]]
+    peer = {each.__name__: each for each in (alibi, evidently)}[sys.argv[1]]
     peer(*map(pd.read_parquet, sys.argv[2:]))

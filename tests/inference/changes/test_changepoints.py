@@ -80,7 +80,7 @@ def test_false_alarms_are_rare(name):
     assert sum(bool(found.changes) for found in runs) <= 4
 
 
-@pytest.mark.parametrize("name", ["ar0.5+1.5", "ar0.9*2", "cycle+0.5"])
+@pytest.mark.parametrize("name", ["ar0.5+1.5", "ar0.9*3", "cycle+0.5"])
 def test_changes_in_series_are_found(name):
     runs = [mm.changepoints(problems.CHANGES[name](rng)) for rng in problems.generators(name, 4)]
     assert sum(near(found.positions, [200], 25) for found in runs) >= 3

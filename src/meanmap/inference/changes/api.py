@@ -52,9 +52,9 @@ def changepoints(
 
     >>> x = np.random.default_rng(0).normal(size=(600, 3))
     >>> x[250:, 1] += 4
-    >>> found = changepoints(x)
-    >>> found.positions, list(found.changes[0].columns)
-    ([250], [1])
+    >>> change = changepoints(x).changes[0]
+    >>> change.position, list(change.columns)
+    (250, [1])
     """
     options, step = Options(rows=rows, alpha=alpha, seed=seed_from(rng)), step_length(every)
     with using_workers(workers):
