@@ -130,7 +130,7 @@ def flights(runs, names):
 def days(runs, names):
     """The first run's flights, for `monitor_peers.py`."""
     for name, table in zip(("reference", "stream"), shuffled_weeks(*generators("flights", 1)), strict=True):
-        table.to_parquet(f"{name}.parquet", index=False)
+        table.to_csv(f"{name}.csv", index=False)
 
 
 def speed(runs, names):

@@ -1,7 +1,7 @@
 """Other monitors on the same rows. They need NumPy 1, so this script runs without meanmap.
 
 python benchmarks/monitor_peers.py alibi
-python benchmarks/monitor_peers.py evidently REFERENCE.parquet STREAM.parquet
+python benchmarks/monitor_peers.py evidently REFERENCE.csv STREAM.csv
 
 `python -m benchmarks.monitor days` writes those two files of flights.
 """
@@ -27,7 +27,7 @@ def alibi():
         print(f"a reference of {size:,}: {(time.perf_counter() - start) / len(rows) * 1e6:.0f} µs a row")
 
 
-def evidently(reference, stream, days=14):
+def evidently(reference, stream, days=7):
     """It takes seconds a day, so only some days are judged."""
     os.environ["DO_NOT_TRACK"] = "1"
     from evidently import Report
@@ -43,4 +43,4 @@ def evidently(reference, stream, days=14):
 
 if __name__ == "__main__":
     peer = {each.__name__: each for each in (alibi, evidently)}[sys.argv[1]]
-    peer(*map(pd.read_parquet, sys.argv[2:]))
+    peer(*map(pd.read_csv, sys.argv[2:]))
