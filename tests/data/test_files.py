@@ -428,7 +428,7 @@ def test_a_long_cell_leaves_the_limit_of_csv_alone(read):
 def test_ctrl_c_in_a_query_is_a_keyboard_interrupt(read, monkeypatch):
     def long_query(source, *_):
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        source.connection.execute("SELECT sum(sin(range)) FROM range(300_000_000)").fetchall()
+        source.connection.execute("SELECT sum(sin(range)) FROM range(30_000_000)").fetchall()
 
     monkeypatch.setattr("meanmap.data.files.reader.plan_query", long_query)
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it

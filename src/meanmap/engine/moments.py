@@ -25,7 +25,8 @@ CORE_ROWS = 1024
 """Sums over triples of rows are exact up to here, and estimated from this many rows beyond."""
 LANDMARKS = 512
 LEADING = 128
-_ROUNDINGS = 8
+_ROUNDINGS = 32
+"""A shift is a sum over all rows, whose errors add up."""
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,13 @@ _PLAINLY_LARGE = 0.2
 
 def run(question: Question) -> TestResult:
     """Rows that can be read in two ways must reject under both, so the larger p-value is reported."""
-    rival = question.structure.rival
-    result = _answer(question.with_structure(rival) if rival else question)
+    readings = [question]
+    if rival := question.structure.rival:
+        # Memory that is in doubt comes second, so a tie leaves the rows independent.
+        readings.insert(rival.kind != "independent", question.with_structure(rival))
+    result = _answer(readings[0])
     if rival and result.pvalue <= max(_PLAINLY_LARGE, result.alpha):
-        result = max(result, _answer(question), key=lambda each: each.pvalue)
+        result = max(result, _answer(readings[1]), key=lambda each: each.pvalue)
     notes = [*result.notes, *result.question.explanations(result.pvalue <= result.alpha)]
     return replace(result, notes=tuple(dict.fromkeys(notes)))
 

@@ -43,7 +43,8 @@ def memory_pvalue(variables: Sequence[Sample], sizes: Sequence[int], time: Float
     """
     layout = _Layout.of(variables, sizes, time)
     level = FLAGGED if len(variables) == 1 else _FLAGGED_VARIABLE
-    needed, flagged = min(len(variables), 2), []
+    needed = min(len(variables), 2)
+    flagged: list[_Sequences] = []
     for index, variable in enumerate(variables):
         if len(flagged) + len(variables) - index < needed:
             return None
@@ -218,7 +219,7 @@ class _Sequences:
 
 
 def _starts(features: Floats) -> Flags:
-    return np.arange(features.shape[2]) == 0
+    return np.asarray(np.arange(features.shape[2]) == 0)
 
 
 def _pvalue(features: Sequence[Floats], starts: Sequence[Flags]) -> float:

@@ -68,9 +68,8 @@ class Partition(ABC):
     @cached_property
     def sizes(self) -> Floats:
         """The weight of each bin."""
-        return (
-            self.counts * 1.0 if self.weights is None else np.bincount(self.labels, self.weights, len(self))
-        )
+        sizes = self.counts if self.weights is None else np.bincount(self.labels, self.weights, len(self))
+        return sizes.astype(np.float64)
 
     @cached_property
     def sample_sizes(self) -> Floats:

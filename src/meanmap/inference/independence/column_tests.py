@@ -34,6 +34,7 @@ class ColumnTests:
 
     Each column's features, each regression and each column's residuals are computed once, and kept.
 
+    >>> import numpy as np
     >>> z, a, b = np.random.default_rng(0).normal(size=(3, 200))
     >>> tests = ColumnTests(np.stack([z + a, z + b, z], axis=1), rng=0)
     >>> tests.pvalue(0, 1) < 0.01 < tests.pvalue(0, 1, given=[2])
