@@ -97,3 +97,10 @@ def test_new_intents_are_found_at_least_as_well_as_by_nearest_cosine():
         ours += fresh[y[mm.mmd_test(vectors[x], vectors[y], **QUICK).examples(20)[1]]].sum()
         cosine += fresh[y[np.argsort((vectors[y] @ vectors[x].T).max(axis=1))[:20]]].sum()
     assert ours >= cosine
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_few_far_rows_come_first(seed):
+    x, y = np.random.default_rng(seed).normal(size=(2, 200, 3))
+    y[[7, 50, 120]] += 6
+    assert set(mm.mmd_test(x, y, rng=0).examples(3)[1]) == {7, 50, 120}

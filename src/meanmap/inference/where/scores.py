@@ -33,6 +33,8 @@ _OWN_NEIGHBOURS, _OWN_WEIGHT = 4, 0.4
 """Company in its own sample tells a row of a new kind from a stray one. At 1, strays would go unseen."""
 _DISTANCE_WEIGHT = 0.15
 """So the strangest row of a thousand gains 1, which is half of what a view gives a row that it is sure of."""
+_FENCE = 4.0
+"""In steps from the median distance to the ninth decile. Few rows of clean Gaussian samples lie beyond."""
 
 
 def row_scores(compared: Compared) -> list[Floats]:
@@ -43,7 +45,10 @@ def row_scores(compared: Compared) -> list[Floats]:
         np.split(part(compared, folds), compared.starts[1:-1]) for part in (_log_odds, _strangeness)
     )
     rng = compared.options.stream("ties")
-    return [own + _DISTANCE_WEIGHT * _logit_ranks(far, rng) for own, far in zip(odds, distances, strict=True)]
+    return [
+        own + _DISTANCE_WEIGHT * _logit_ranks(far, rng) + _beyond_the_fence(far)
+        for own, far in zip(odds, distances, strict=True)
+    ]
 
 
 def _features(compared: Compared) -> Features:
@@ -157,6 +162,14 @@ def _mean_of_least(apart: Floats, allowed: Ints, count: int) -> Floats:
     least = np.sort(np.where(allowed, apart, np.inf), axis=1)[:, :count]
     found = np.isfinite(least)
     return np.asarray(least.sum(axis=1, where=found) / np.maximum(found.sum(axis=1), 1))
+
+
+def _beyond_the_fence(distances: Floats) -> Floats:
+    """What ranks cannot say: that a row is many times further out than the rest."""
+    median, decile, furthest = np.quantile(distances, [0.5, 0.9, 1])
+    # Tied distances have no step of their own.
+    step = max(decile - median, (furthest - median) / 100, 1e-9)
+    return np.asarray(np.log1p(np.maximum((distances - median) / step - _FENCE, 0)))
 
 
 def _logit_ranks(values: Floats, rng: np.random.Generator) -> Floats:
