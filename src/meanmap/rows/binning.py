@@ -132,6 +132,11 @@ def _flipped(owners: Ints, structure: Structure, rng: np.random.Generator) -> Fl
 def _dealt_pieces(owners: Ints, structure: Structure, count: int, rng: np.random.Generator) -> Ints:
     """Units are dealt in turn, so that each piece gets its share of every sample and stratum."""
     units, kinds = structure.units, owners
+    if units is None and structure.strata is None:  # the same deal in an eighth of the memory
+        pieces = np.tile(np.arange(count, dtype=np.int16), len(owners) // count + 1)[: len(owners)]
+        for own in np.split(pieces, np.flatnonzero(owners[1:] != owners[:-1]) + 1):
+            rng.shuffle(own)
+        return pieces
     if structure.strata is not None:
         kinds = owners * (structure.strata.max() + 1) + structure.strata
     if units is not None:
