@@ -37,14 +37,17 @@ def test_bill_depth_and_length_depend_within_species():
 
 def test_no_penguin_test_is_a_series():
     birds, raw = read("penguins.csv"), read("penguins_raw.csv")
-    quick = {"n_resamples": 1, "kernel": mm.kernels.Automatic()}
+    # With too few draws, the two readings of doubtful rows would tie, and hide a series.
+    quick = {"n_resamples": 99, "rng": 0}
     results = [mm.mmd_test(birds, birds, **quick), mm.mmd_test(raw, raw, **quick)]
     results += [mm.compare(birds, by, **quick) for by in ("species", "island", "sex", "year")]
     results += [
         mm.compare(birds, by, columns=MEASUREMENTS, **quick) for by in ("species", "island", "sex", "year")
     ]
     results += [
-        mm.compare(birds, by, columns=[name], **quick) for by in ("species", "sex") for name in MEASUREMENTS
+        mm.compare(birds, by, columns=[name], **quick)
+        for by in ("species", "island", "sex")
+        for name in MEASUREMENTS
     ]
     results += [mm.compare(raw, by, **quick) for by in ("Species", "Island", "Sex")]
     results += [mm.hsic_test(birds[a], birds[b], **quick) for a, b in combinations(birds.columns, 2)]

@@ -21,8 +21,8 @@ def run(question: Question) -> TestResult:
     """Rows that can be read in two ways must reject under both, so the larger p-value is reported."""
     readings = [question]
     if rival := question.structure.rival:
-        # Memory that is in doubt comes second, so a tie leaves the rows independent.
-        readings.insert(rival.kind != "independent", question.with_structure(rival))
+        # The likelier reading comes first, and so wins a tie.
+        readings.insert(0 if question.structure.doubted else 1, question.with_structure(rival))
     result = _answer(readings[0])
     if rival and result.pvalue <= max(_PLAINLY_LARGE, result.alpha):
         result = max(result, _answer(readings[1]), key=lambda each: each.pvalue)

@@ -85,7 +85,7 @@ def decide(
             # A table that was sorted by something else need not be a record of time.
             unsure = pvalue > _CERTAIN or (order is not None and dated and is_sorted(variables, sizes))
             rival = clustered if clustered.units is not None or unsure else None
-            series = replace(plain, kind="series", time=order, rival=rival)
+            series = replace(plain, kind="series", time=order, rival=rival, doubted=bool(unsure))
             if unsure and options.method != "permutation":
                 break
             note = _series_note(dated[0] if dated and order is not None else None, rival, options)

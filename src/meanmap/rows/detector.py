@@ -26,6 +26,9 @@ FLAGGED = 0.02
 """A loose bound on the share of tables with independent rows that are taken for series."""
 _FLAGGED_VARIABLE = 0.03
 """The same for each of two paired variables, which must both have memory."""
+_TRACE, _BEYOND_A_TRACE = 0.3, 1e-6
+"""A real sorted file keeps a trace of its order. That is no series, if sorting explains all but this share of
+the evidence, as the logarithm of the p-value, and the p-value of the rest is above this one."""
 _SAMPLES, _WINDOWS = 16, 4
 _WHOLE_ROWS, _WHOLE_CELLS, _LEAST_ROWS = 4096, 2**17, 256
 """A larger sample is seen in a few windows of rows, and as a whole through the sums of its bins."""
@@ -50,7 +53,10 @@ def memory_pvalue(variables: Sequence[Sample], sizes: Sequence[int], time: Float
             return None
         if (seen := _Sequences.of(variable, layout)).pvalue < level:
             flagged.append(seen)
-    if len(flagged) < needed or (unexplained := _Sequences.joined(flagged).unexplained()) >= FLAGGED:
+    if len(flagged) < needed:
+        return None
+    together = _Sequences.joined(flagged)
+    if (unexplained := together.unexplained()) >= np.clip(together.pvalue**_TRACE, _BEYOND_A_TRACE, FLAGGED):
         return None
     return max(unexplained, sorted(seen.pvalue for seen in flagged)[needed - 1])
 

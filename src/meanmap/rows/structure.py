@@ -30,11 +30,14 @@ class Structure:
     """How much each row counts."""
     rival: Structure | None = None
     """Another reading that the rows allow. A test must reject under both."""
+    doubted: bool = False
+    """Whether the rival is the likelier reading."""
 
     def take(self, rows: Ints) -> Structure:
         units, strata = (None if each is None else dense(each[rows]) for each in (self.units, self.strata))
         time, weights = (None if each is None else each[rows] for each in (self.time, self.weights))
-        return Structure(self.kind, units, strata, time, weights, self.rival and self.rival.take(rows))
+        rival = self.rival and self.rival.take(rows)
+        return Structure(self.kind, units, strata, time, weights, rival, self.doubted)
 
 
 def places_in_time(sizes: Sequence[int], time: Floats | None) -> Ints:
