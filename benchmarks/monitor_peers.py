@@ -1,7 +1,7 @@
 """Other monitors on the same rows. They need NumPy 1, so this script runs without meanmap.
 
 python benchmarks/monitor_peers.py alibi
-python benchmarks/monitor_peers.py evidently REFERENCE.csv STREAM.csv
+python benchmarks/monitor_peers.py {evidently,nannyml} REFERENCE.csv STREAM.csv
 
 `python -m benchmarks.monitor days` writes those two files of flights.
 """
@@ -41,6 +41,21 @@ def evidently(reference, stream, days=7):
     print(f"of {len(shares)} days, {sum(shares > 0)} have a drifted column, {sum(shares >= 0.5)} half")
 
 
+def nannyml(reference, stream):
+    """A chunk is a day, and the methods and thresholds are the defaults."""
+    os.environ["NML_DISABLE_USAGE_LOGGING"] = "1"
+    from nannyml import UnivariateDriftCalculator
+
+    # Its chunks follow the calendar, so the shuffled days get consecutive dates.
+    for table, start in ((reference, "2001"), (stream, "2002")):
+        table["date"] = pd.Timestamp(start) + pd.to_timedelta(pd.factorize(table["date"])[0], "D")
+    columns = [name for name in reference if name != "date"]
+    calculator = UnivariateDriftCalculator(columns, timestamp_column_name="date", chunk_period="D")
+    table = calculator.fit(reference).calculate(stream).filter(period="analysis").to_df()
+    alerts = table.xs("alert", axis=1, level=-1).astype(bool)
+    print(f"of {len(alerts)} days, {alerts.any(axis=1).sum()} have an alert in {alerts.shape[1]} columns")
+
+
 if __name__ == "__main__":
-    peer = {each.__name__: each for each in (alibi, evidently)}[sys.argv[1]]
+    peer = {each.__name__: each for each in (alibi, evidently, nannyml)}[sys.argv[1]]
     peer(*map(pd.read_csv, sys.argv[2:]))
