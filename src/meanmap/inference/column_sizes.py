@@ -12,7 +12,7 @@ from meanmap.inference.effects.checks import RISK
 from meanmap.inference.effects.columns import Columns
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
-from meanmap.rows.binning import independent_pieces
+from meanmap.rows.binning import independent_pieces, overlap_weights
 from meanmap.rows.structure import Structure
 
 _DESCRIBED_CELLS, _DESCRIBED_ROWS = 1_000_000, 5_000
@@ -51,12 +51,7 @@ def _balanced_weights(sizes: Sequence[int], structure: Structure) -> Floats | No
     """Weights that give two samples the same mix of strata, and a stratum that one of them lacks none."""
     if (strata := structure.strata) is None:
         return structure.weights
-    weights = np.ones(len(strata)) if structure.weights is None else structure.weights
-    owners = np.repeat([0, 1], sizes)
-    totals = np.bincount(2 * strata.astype(np.intp) + owners, weights, 2 * int(strata.max()) + 2).reshape(
-        -1, 2
-    )
-    balanced = weights * totals[strata, 1 - owners] / totals.sum(axis=1)[strata]
+    balanced = overlap_weights(np.repeat([0, 1], sizes), strata, structure.weights)
     return balanced if balanced.any() else structure.weights
 
 

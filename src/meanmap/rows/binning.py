@@ -74,6 +74,14 @@ def unequal_units(owners: Ints, structure: Structure) -> Floats | None:
     return None
 
 
+def overlap_weights(owners: Ints, strata: Ints, weights: Floats | None) -> Floats:
+    """Weights for a like mix of strata: a row counts by the share of its stratum that other samples hold."""
+    weights = np.ones(len(strata)) if weights is None else weights
+    parts = np.unique_inverse(strata.astype(np.int64) * (int(owners[-1]) + 1) + owners).inverse_indices
+    own = np.bincount(parts, weights)[parts] / np.bincount(strata, weights)[strata]
+    return np.asarray(weights * (1 - own))
+
+
 def _chi_square_limit(freedom: int) -> float:
     from scipy.special import chdtri
 

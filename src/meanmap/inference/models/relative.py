@@ -20,9 +20,10 @@ from meanmap.inference import formulas
 from meanmap.inference.estimator_inputs import fitted_points
 from meanmap.inference.notes import feature_method, kernel_notes
 from meanmap.inference.pipeline import run
-from meanmap.inference.question import Measurement, Question, Wording
+from meanmap.inference.question import Measurement, Wording
 from meanmap.inference.results import TestResult
-from meanmap.inference.two_sample.inputs import ColumnChoice, Pooled, pooled_samples
+from meanmap.inference.two_sample.inputs import ColumnChoice, pooled_samples
+from meanmap.inference.two_sample.pooled_question import PooledQuestion
 from meanmap.kernels.base import Kernel
 from meanmap.kernels.custom import KernelLike, kernels_for
 from meanmap.nulls.adaptive import View
@@ -32,7 +33,6 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.binning import independent_pieces
 from meanmap.rows.labels import dense
 from meanmap.rows.rotated import Rotated
-from meanmap.rows.structure import Structure
 
 _PIECES, _SERIES_PIECES, _FEWEST_PIECES = 256, 96, 4
 _NEIGHBOURS = 1 / 8
@@ -111,29 +111,13 @@ def relative_test(
 
 
 @dataclass(frozen=True)
-class Relative(Question):
-    pooled: Pooled
+class Relative(PooledQuestion):
     kernel: Kernel
     options: Options
     distances: tuple[float, ...] = ()
     """The MMD² of a and of b from the reference, once they are measured."""
 
     wording = Wording("relative", "difference in MMD²", "closer", "relative")
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.pooled.labels
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.pooled.sizes
-
-    @property
-    def structure(self) -> Structure:
-        return self.pooled.structure
-
-    def with_structure(self, structure: Structure) -> Relative:
-        return replace(self, pooled=replace(self.pooled, structure=structure))
 
     def measure(self) -> Measurement:
         options, rows, series = self.options, self.pooled.rows, self.structure.kind == "series"

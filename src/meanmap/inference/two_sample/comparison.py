@@ -17,12 +17,12 @@ from meanmap.engine.threads import using_workers
 from meanmap.errors import InputError
 from meanmap.inference.intervals import Interval, mmd_interval
 from meanmap.inference.notes import feature_method, kernel_notes
-from meanmap.inference.question import Measurement, Question, Wording
+from meanmap.inference.question import Measurement, Wording
 from meanmap.inference.two_sample.columns import ColumnChange, column_changes
 from meanmap.inference.two_sample.far import FarStretch
-from meanmap.inference.two_sample.inputs import Pooled
 from meanmap.inference.two_sample.measure import estimate, kernel_sums
 from meanmap.inference.two_sample.notes import group_notes, near_copy_notes
+from meanmap.inference.two_sample.pooled_question import PooledQuestion
 from meanmap.inference.two_sample.views import encoder_views, ladder_view
 from meanmap.inference.where.compared import Compared
 from meanmap.inference.where.overlap import overlap_notes
@@ -53,8 +53,7 @@ _INTERVAL_ROWS, _STRATIFIED_ROWS = 32_768, 2048
 
 
 @dataclass(frozen=True)
-class Comparison(Question):
-    pooled: Pooled
+class Comparison(PooledQuestion):
     kernel: Kernel
     search: bool
     """Whether `kernel` is the automatic one, and the test looks through every view."""
@@ -65,21 +64,6 @@ class Comparison(Question):
     """The encoder's sums over the bins."""
 
     wording = Wording("mmd", "MMD²", "differ", "differences")
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return self.pooled.labels
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.pooled.sizes
-
-    @property
-    def structure(self) -> Structure:
-        return self.pooled.structure
-
-    def with_structure(self, structure: Structure) -> Comparison:
-        return replace(self, pooled=replace(self.pooled, structure=structure))
 
     def partition(self) -> Partition:
         return make_partition(self.sizes, self.structure, self.options.stream("bins"))

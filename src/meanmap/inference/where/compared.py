@@ -11,6 +11,7 @@ from meanmap.data.sample import Sample
 from meanmap.kernels.base import Kernel
 from meanmap.options import Options
 from meanmap.primitives.arrays import Floats, Ints
+from meanmap.rows.binning import overlap_weights
 from meanmap.rows.structure import Structure, places_in_time
 from meanmap.views.encoder import Encoder
 
@@ -100,8 +101,5 @@ class Compared:
         """The rows' weights, changed so that the samples have the same mix of strata. None if all are 1."""
         if (strata := self.structure.strata) is None:
             return self.weights
-        weights = np.ones(len(strata)) if self.weights is None else self.weights
-        parts = np.unique_inverse(strata.astype(np.int64) * len(self.sizes) + self.owners).inverse_indices
-        # Overlap weights: a row counts as much as its stratum has rows of other samples.
-        weights = weights * (1 - np.bincount(parts, weights)[parts] / np.bincount(strata, weights)[strata])
+        weights = overlap_weights(self.owners, strata, self.weights)
         return np.asarray(weights / weights.mean()) if weights.any() else np.ones(len(weights))
