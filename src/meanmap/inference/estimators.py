@@ -51,13 +51,16 @@ def mmd2(
 ) -> Any:
     """The squared maximum mean discrepancy ‖μ_x − μ_y‖² between two samples.
 
-    The biased estimate is mean(Kxx) + mean(Kyy) − 2 mean(Kxy). The unbiased one leaves out the diagonals of
-    Kxx and Kyy, and may be negative. The paired one, for samples of one size, leaves out that of Kxy too.
+    `x` and `y` have one row for each observation and the same columns: arrays, lists, frames or tensors.
+
+    `estimator="biased"` is mean(Kxx) + mean(Kyy) − 2 mean(Kxy). "unbiased" leaves out the diagonals of Kxx
+    and Kyy, and may be negative. "paired", for samples of one size, leaves out that of Kxy too.
 
     `kernel=None` is the automatic kernel, and whatever a kernel leaves open is chosen on the pooled rows.
     `approximation="nystrom"` or `"fourier"` uses `rank` features (256 by default), in time linear in the
     rows, and `"auto"` does so only for a long job. `rng` draws Fourier features. `nan_policy="auto"` lets the
-    automatic kernel treat being missing as a value, and raises for any other.
+    automatic kernel treat being missing as a value, and raises for any other. "raise" always refuses
+    incomplete rows, and "omit" drops them.
 
     `weights` is a column's name, or a sequence (or None) for each sample. Each mean then counts a pair of
     rows by the product of their weights, so whole numbers give the biased estimate of the repeated rows.
@@ -115,15 +118,17 @@ def hsic(
 ) -> Any:
     """The Hilbert-Schmidt independence criterion ‖μ_xy − μ_x ⊗ μ_y‖² of variables on the same rows.
 
+    `x`, `y` and any `more` are the variables. Each has its own columns, and row i of each is one observation.
+
     The biased estimate is tr(KHLH)/n². The unbiased one (Song et al. 2012) is the default for two variables:
     it needs 4 rows, and may be negative. `normalize` divides by √(HSIC(x, x) HSIC(y, y)). A constant variable
     gives 0. For three or more variables this is dHSIC (Pfister et al. 2018), whose estimate is biased:
     mean(K * L * M) + mean(K) mean(L) mean(M) − 2 mean(row means of K * those of L * those of M).
 
     `kernel` is one kernel or one for each variable, and each is fitted on its own variable. With the
-    automatic kernel `nan_policy="auto"` drops incomplete rows, and with any other it raises. `weights` is one
-    number a row, or the name of a column of one variable. The unbiased estimate counts each set of four rows
-    by the product of their weights.
+    automatic kernel `nan_policy="auto"` drops incomplete rows, and with any other it raises. "omit" and
+    "raise" do so for every kernel. `weights` is one number a row, or the name of a column of one variable.
+    The unbiased estimate counts each set of four rows by the product of their weights.
 
     `estimator` is "unbiased" or "biased". `approximation="nystrom"` or `"fourier"` uses `rank` features a
     variable, in time linear in the rows, and `"auto"` does so only for a long job. `rng` draws Fourier

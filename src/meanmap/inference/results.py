@@ -47,6 +47,17 @@ _PLAIN_FIELDS = (
 class TestResult(Presentable):
     """The outcome of a test. Printing it gives the verdict in words.
 
+    The tests return it, so you need not build one. Besides the properties and methods, it has:
+
+    - `statistic`: the unbiased MMD², the biased HSIC, COCO, the KSD², or a difference in MMD².
+    - `effect`: its size without units. For samples and a linear kernel, that is Cohen's d.
+    - `kernel`: the fitted kernel, or one for each variable. Other calls can take it.
+    - `view`: the way of looking at the data that gave the strongest evidence.
+    - `labels`, `sizes`, `given`: what was tested, on how many rows, and under which conditions.
+    - `rows`: how the rows were treated: "independent", "series", "groups" or "copies".
+    - `method`, `approximation`, `alpha`, `seed`: how the test ran. `rng=seed` repeats it.
+    - `notes`, `doubt`: each automatic decision, and why the rows may be too few, in words.
+
     It keeps the data, and computes its costly parts when they are first read. A pickle of it is for passing
     between processes of one version of meanmap. To store a result, use `to_dict`.
     """
@@ -113,7 +124,7 @@ class TestResult(Presentable):
 
     @property
     def verdict(self) -> str:
-        """At `alpha`: "differ" or "dependent", "no evidence", or "cannot tell" if that was out of reach."""
+        """At `alpha`: "differ", "dependent" or "closer"; "no evidence"; or "cannot tell" (see `doubt`)."""
         if self.pvalue <= self.alpha:
             return self.wording.finding
         return "cannot tell" if self.doubt or self.pvalue_floor > self.alpha else "no evidence"
@@ -206,7 +217,10 @@ class TestResult(Presentable):
         return frame_of(getattr(self, of).values(), self.labels, empty=("name", "pvalue", "effect"))
 
     def confidence_interval(self, confidence_level: float = 0.95, *, of: str = "statistic") -> Interval:
-        """For the population value of the statistic, or with `of="effect"` for that of the effect."""
+        """For the population value of the statistic, or with `of="effect"` for that of the effect.
+
+        It has `low` and `high`. `confidence_level` is the chance that they enclose that value.
+        """
         check_positive("confidence_level", confidence_level, 1)
         check_choice("of", of, ("statistic", "effect"))
         return self.question.intervals(self.statistic, self.effect, confidence_level)[of == "effect"]

@@ -14,6 +14,7 @@ NAME = "meanmap"
 def pvalue(x: Any, y: Any, z: Any = None, **options: Any) -> float:
     """The p-value of `hsic_test(x, y, given=z, **options)`. With no `z`, or one without columns, of x and y.
 
+    `x` and `y` are paired rows, `z` holds the conditions, and `options` are those of `hsic_test`.
     The seed is 0 unless `rng` is given, so that a search finds the same graph each time.
 
     >>> import numpy as np

@@ -55,6 +55,7 @@ class HSICSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Choose among the columns of the table `X`, by the target `y`: one class or number a row."""
         check_count("k", self.k)
         if hasattr(X, "columns"):  # as an array, a frame would lose its columns' types
             validate_data(self, X, y, skip_check_array=True)

@@ -92,7 +92,11 @@ class Points(ABC):
 
 
 class Kernel(ABC):
-    """A similarity between rows. `k(a, b)` is the Gram block, and kernels add and multiply."""
+    """A similarity between rows. `k(a, b)` is the Gram block, and kernels add and multiply.
+
+    `k(a)` is the Gram matrix of one sample. `k.fit(x, y)` fixes what the kernel leaves open, such as a
+    bandwidth, and `k.on("price")` reads only that column.
+    """
 
     accepts_missing: ClassVar[bool] = False
     anchored: ClassVar[bool] = False

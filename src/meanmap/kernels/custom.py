@@ -100,9 +100,10 @@ class _StoredPoints(Points):
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """A function from two blocks of rows to their Gram block. Several threads may call it at once.
+    """A kernel of your own. A plain function that is given as `kernel=` becomes one of these.
 
-    A block is a matrix of numbers, or a vector of the strings or objects that were given.
+    `function` takes two blocks of rows and returns their Gram block. A block is a matrix of numbers, or a
+    vector of the strings or objects that were given. Several threads may call the function at once.
     """
 
     function: Callable[[Any, Any], Any]

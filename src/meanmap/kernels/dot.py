@@ -88,7 +88,11 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class Polynomial(Kernel):
-    """(scale·⟨a, b⟩ + offset)^degree."""
+    """(scale·⟨a, b⟩ + offset)^degree.
+
+    `degree` is a whole number from 1 to 32, and the highest order of moment that the kernel sees. `scale` is
+    positive. So is `offset`, or it is 0 to see moments of that order alone.
+    """
 
     degree: int = 2
     offset: float = 1.0

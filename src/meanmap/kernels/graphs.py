@@ -28,7 +28,8 @@ class WeisfeilerLehman(Counting):
     - a pair (nodes, edges), or a mapping or table row with those names. `nodes` lists the labels of the nodes
       0, 1, ..., or maps each node to its label. `edges` are undirected pairs of nodes.
 
-    With `label=None`, all nodes are alike.
+    With `label=None`, all nodes are alike. `normalize` divides by the norms of both graphs' counts, so that
+    size alone is no difference.
 
     >>> water, peroxide = (["H", "O", "H"], [(0, 1), (1, 2)]), (list("HOOH"), [(0, 1), (1, 2), (2, 3)])
     >>> WeisfeilerLehman(1, normalize=False)([water], [peroxide])

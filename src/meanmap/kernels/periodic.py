@@ -54,7 +54,8 @@ class Circular(Stationary):
 class Periodic(Circular):
     """exp(−2·sin²(π(a − b)/period)/h²): the Gaussian kernel on chords of the unit circle.
 
-    A bandwidth h of None is the median chord.
+    h is the `bandwidth`: one number, or None for the median chord. `period` is the length of one cycle in
+    the data's units: 2π by default, 360 for degrees, or 24 for hours.
 
     >>> Periodic(1.0, period=360)([0.0], [360.0])
     array([[1.]])
@@ -117,6 +118,8 @@ class Periodic(Circular):
 @dataclass(frozen=True)
 class Fourier(Circular):
     """c₀ + 2·Σ c_l·cos(2π·l·(a − b)/period), from the `coefficients` c₀, c₁, ..., none of them negative.
+
+    `period` is the length of one cycle in the data's units: 2π by default, or 360 for degrees.
 
     >>> Fourier([0.0, 0.5], period=360)([0.0], [180.0])
     array([[-1.]])

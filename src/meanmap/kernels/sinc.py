@@ -21,7 +21,8 @@ from meanmap.primitives.loops import root
 class Sinc(Stationary):
     """sin(r/h)/(r/h), which weighs all frequencies up to 1/h alike and sees no others.
 
-    On several columns it is the product of those. A bandwidth h of None is the median distance between rows.
+    On several columns it is the product of those. h is the `bandwidth`: a number, or None for the median
+    distance between rows.
 
     >>> Sinc(2.0).spectral_density([0.4, 0.6])
     array([1., 0.])

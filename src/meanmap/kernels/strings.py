@@ -17,6 +17,8 @@ from meanmap.primitives.labels import renumbered
 class Spectrum(Counting):
     """The inner product of the counts of all overlapping substrings of `k` letters.
 
+    `normalize` divides by the norms of both strings' counts, so that length alone is no difference.
+
     >>> Spectrum(2, normalize=False)(["abab"], ["bab"])
     array([[3.]])
     """

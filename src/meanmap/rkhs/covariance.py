@@ -33,9 +33,10 @@ def cross_covariance(
 ) -> Operator:
     """C = mean of k(xᵢ, ·) ⊗ l(yᵢ, ·), less μ_x ⊗ μ_y with `center`. So ⟨f, C g⟩ = cov(f(x), g(y)).
 
-    Without `center`, it is the embedding of the joint distribution. `kernel` is one kernel or a pair, each
-    fitted on its own variable. With an `approximation`, C is held on `rank` features a variable.
-    `rng` draws them if they are Fourier's.
+    `x` and `y` are paired rows. Without `center`, C is the embedding of their joint distribution. `kernel`
+    is one kernel or a pair, each fitted on its own variable, and by default the automatic one. With an
+    `approximation` ("nystrom", "fourier" or "auto"), C is held on `rank` features a variable. `rng` draws
+    them if they are Fourier's.
 
     >>> from meanmap.kernels import Linear
     >>> cross_covariance([0, 2], [0, 6], Linear()).norm()

@@ -30,8 +30,10 @@ def embed(
 ) -> Function:
     """The mean embedding μ = Σ wᵢ·k(xᵢ, ·), where w is `weights` divided by their sum.
 
-    Whatever the kernel leaves open is fitted on `x`. To compare embeddings, fit it once on all the data.
-    With an `approximation`, μ is held as `rank` landmarks or Fourier features (drawn from `rng`).
+    `x` holds the rows, which count alike without `weights`. `kernel` is by default the automatic one, and
+    whatever it leaves open is fitted on `x`. To compare embeddings, fit it once on all the data. With an
+    `approximation` ("nystrom", "fourier" or "auto"), μ is held as `rank` landmarks or Fourier features
+    (drawn from `rng`).
 
     >>> from meanmap.kernels import Linear
     >>> (embed([0, 2], Linear()) - embed([3, 5, 7], Linear())).norm()

@@ -156,6 +156,8 @@ def _points(mine: Span, theirs: Span, here: Ints, there: Ints, balanced: bool) -
 def outer(a: Function, b: Function) -> Operator:
     """The rank-one operator a ⊗ b, which maps g to ⟨b, g⟩·a.
 
+    `a` and `b` are functions, as `embed` returns them. Their kernels may differ.
+
     >>> from meanmap import embed, kernels
     >>> outer(embed([2.0], kernels.Linear()), embed([3.0], kernels.Linear())).norm()
     6.0

@@ -73,6 +73,8 @@ class MmdSpectrum(Presentable):
 def mmd_spectrum(x: Any, y: Any, kernel: KernelLike | None = None) -> MmdSpectrum:
     """The terms of MMD² = ∫ |φ_x(ω) − φ_y(ω)|² dΛ(ω), for one column of numbers or angles.
 
+    `x` and `y` are the two samples of that column, and may differ in size.
+
     φ are the samples' characteristic functions, and Λ is the spectral measure of `kernel`: a periodic kernel,
     or a translation-invariant one. None is the Gaussian kernel with the median bandwidth.
 

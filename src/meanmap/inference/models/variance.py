@@ -23,9 +23,11 @@ def mmd2_variance(
     nan_policy: NanPolicy = "auto",
     workers: int = -1,
 ) -> Any:
-    """The variance of `mmd2(x, y)` over new samples of these sizes, which need 4 independent rows each.
+    """The variance of `mmd2(x, y)` over new samples of these sizes.
 
-    It is the sum of a term in 1/n, which is 0 if the laws are equal, and one in 1/n². Each is estimated
+    `x` and `y` are the samples, as for `mmd2`. Each needs at least 4 rows, and the rows must be independent.
+
+    The variance is a term in 1/n, which is 0 if the laws are equal, plus one in 1/n². Each is estimated
     without bias, and the first is then kept from falling below 0. A kernel that makes MMD²/√variance large
     makes a powerful test.
 

@@ -38,7 +38,8 @@ class Monitor:
     """Learns from `reference` once, then raises an alarm when the rows that come differ from it.
 
     A step is `every` rows, or a period such as "1d" of `time`, which is a column's name or one value a row.
-    By default the reference makes about 100 steps. False alarms come once in `run_length` steps on average.
+    By default it is the longest usual period that the reference has 60 of, or the spacing of its dates if
+    it has 24, or else a hundredth of its rows. False alarms come once in `run_length` steps on average.
     Changes within `tolerance` are ignored: 0.2 is like a shift by 0.2 of a column's spread, and a mapping
     gives columns their own, with None for the rest. `columns` or `exclude` choose the columns, `workers` is
     the number of threads, and `rng` the seed of the calibration.
@@ -170,7 +171,10 @@ class Monitor:
         return self.history.plot()
 
     def report(self, path: str | os.PathLike[str], command: str | None = None) -> None:
-        """Write the history as one self-contained web page."""
+        """Write the history as one self-contained web page.
+
+        `path` must end in .html. `command` is text to show as the way to repeat the run.
+        """
         self.history.report(path, command)
 
     def to_dict(self) -> dict[str, Any]:
