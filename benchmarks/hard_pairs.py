@@ -218,6 +218,12 @@ _NULLS = {
     "stairs": (shared(lambda z: 2 * np.floor(z), 500), GIVEN),
     "exp(2z)": (shared(lambda z: np.exp(2 * z), 400), GIVEN),
     "1/z": (shared(lambda z: 1 / z, 400, law=lambda rng, shape: rng.random(shape)), GIVEN),
+    "a jump along a sum of 4": (shared(lambda a, b, c, d: 2.0 * (a + b - c + d > 0), 400, 4), GIVEN),
+    "a jump at a sphere": (shared(lambda *z: 2.0 * (sum(each**2 for each in z) > 2.4), 400, 3), GIVEN),
+    "a jump where signs differ": (shared(lambda a, b: 2.0 * (a * b > 0), 400, 2), GIVEN),
+    "a jump at a corner": (shared(lambda a, b: 2.0 * ((a > 0) & (b > 0)), 400, 2), GIVEN),
+    "tanh of a sum of 5": (shared(lambda *z: 2 * np.tanh(sum(z)), 400, 5), GIVEN),
+    "exp of a sum of 3": (shared(lambda *z: np.exp(sum(z)), 400, 3), GIVEN),
     "linear in a lognormal": (shared(lambda z: z, 400, 1, 1.0, _lognormal), GIVEN),
     "three lognormals": (shared(lambda a, b, c: a + np.log(b) * np.log(c), 400, 3, 1.0, _lognormal), GIVEN),
     "rare outcomes": (_rare_outcomes, GIVEN),
@@ -273,6 +279,7 @@ _CHANGES = {
     "linked walks": (linked(thrice(walk, 300), 1.0), EVERY),
     "linked groups of 1 to 40 rows": (linked(partial(_patients, sizes=range(1, 41), named=True), 0.7), EVERY),
     "linked beside stores and products": (partial(_stores, link=0.25), GIVEN),
+    "linked beside a jump along a sum": (linked(shared(lambda a, b: 2.0 * (a + b > 0), 400, 2), 0.4), GIVEN),
     "linked beside a driving walk": (partial(_driven, rho=1, link=1.0), GIVEN),
 }
 

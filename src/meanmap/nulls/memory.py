@@ -25,6 +25,8 @@ _DOUBT_COST, _MOST_DOUBT = 0.9, 2.0
 """A short series looks less persistent than it is, so doubt raises the logarithm of its noise."""
 _PEAK, _BELOW_PEAK = 25, 0.7
 """A term with this many times the power of the lower ones is a cycle, which leaks this far down."""
+_SURE_CYCLE = 0.05
+"""A bound on the chance that a peak in any feature is taken for a cycle of them all."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,11 @@ def _terms_below_cycles(powers: Floats) -> Ints:
     """A cycle says nothing of the mean's noise, and would only swell it."""
     count = len(powers)
     lower = (_BELOW_PEAK * np.arange(1, count + 1)).astype(np.intp).clip(1)
-    means = np.cumsum(powers, axis=0)[lower - 1] / lower[:, None]
-    peaks = (powers > _PEAK * means) & (lower >= _LEAST_TERMS)[:, None]
+    sums = np.cumsum(powers, axis=0)[lower - 1]
+    peaks = (powers * lower[:, None] > _PEAK * sums) & (lower >= _LEAST_TERMS)[:, None]
+    # Rows that come in days differ from day to day in every feature, even where no cycle shows.
+    chance = (1 + (peaks * powers / sums).max(axis=1, initial=0)) ** (-lower / 2)  # bounds Student's tail
+    peaks[chance * powers.size < _SURE_CYCLE] = True
     return np.where(peaks.any(axis=0), lower[peaks.argmax(axis=0)], count)
 
 

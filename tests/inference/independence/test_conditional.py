@@ -7,6 +7,7 @@ import pytest
 
 import meanmap as mm
 from benchmarks.conditional import PROBLEMS, additive, draw
+from benchmarks.hard_pairs import NULLS
 from meanmap.data.convert import as_sample
 from meanmap.errors import InputError
 from meanmap.inference.independence import regression
@@ -133,6 +134,35 @@ def test_regression_is_ridge_with_a_mean_for_each_level_whether_paged_or_held(mo
     assert held.freedom == 150 - 8
     for each in (held, paged):
         np.testing.assert_allclose(each.residuals(features, 0.5), expected, atol=1e-4)
+
+
+def test_further_terms_are_fitted_jointly_and_without_a_penalty():
+    rng = np.random.default_rng(6)
+    values, terms, features = rng.normal(size=(150, 2)), rng.normal(size=(150, 5)), rng.normal(size=(150, 2))
+    ridge = regression.Regression(Conditions.of(as_sample(values)), Structure(), 20)
+    fit = regression.Extended.of(ridge, regression.Fit(ridge.residuals(features, 0.5), 0.5))
+    fit = fit.with_terms(terms[:, :2]).with_terms(terms[:, 1:])
+    design = np.hstack([ridge.basis(slice(None)), np.ones((150, 1)), terms])
+    penalty = np.diag([0.5] * ridge.width + [0] * 6)
+    expected = features - design @ np.linalg.solve(design.T @ design + penalty, design.T @ features)
+    np.testing.assert_allclose(fit.residuals, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name", ["a jump at a sphere", "a jump where signs differ", "tanh of a sum of 5", "exp of a sum of 3"]
+)
+def test_effects_that_bend_along_several_conditions(name):
+    """A smooth fit alone alarms in nine runs of ten."""
+    assert sum(NULLS[f"given: {name}"](np.random.default_rng(run)) for run in range(10)) <= 3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bends_survive_tied_and_repeated_conditions(seed):
+    rng = np.random.default_rng(seed)
+    a, b, noise = rng.normal(size=(3, 24 + 60 * seed))
+    z = [np.c_[a, a], np.c_[a, a > 2, b.round()], np.c_[a, b] ** 5][seed % 3]
+    x = 3.0 * (a + b > 0) + noise * (seed > 2)
+    assert 0 < mm.hsic_test(x, np.exp(3 * x), given=z, rng=0).pvalue <= 1
 
 
 def test_gaps_and_bad_input():

@@ -27,6 +27,8 @@ _BUMP_WIDTH, _BUMP_SIZE = 3.0, 8.0
 """In distances to a third neighbour; and the length of a row's bumps, beside about 2 for a linear term."""
 _SKEWED = 3.0
 """How many times longer an upper tail is than the lower one."""
+_ROWS_A_TERM, _MOST_TERMS = 8, 128
+"""An index with more terms would be too uncertain, or too slow, to find a bend along."""
 _ROWS_A_LEVEL = 4
 """Whole numbers are also a category if their levels have at least so many rows on average."""
 
@@ -86,15 +88,16 @@ class Conditions:
         """The rows along one fixed direction, so that their own order matters little."""
         return np.argsort(self.coordinates @ np.sqrt(2 + np.arange(self.coordinates.shape[1])), kind="stable")
 
-    def axes(self, targets: Floats) -> tuple[Floats, Ints]:
-        """The numbers, then their combinations that best predict `targets`; and the order along each."""
-        if len(self.orders) < 2:
-            return self.numbers, self.orders
-        centred = self.coordinates - self.coordinates.mean(axis=0)
-        gram = centred.T @ centred
-        slopes = np.linalg.solve(gram + 1e-6 * len(self) * np.eye(len(gram)), centred.T @ targets)
-        combined = centred @ slopes
-        return np.hstack([self.numbers, combined]), np.vstack([self.orders, np.argsort(combined.T, axis=1)])
+    @cached_property
+    def polynomials(self) -> list[Floats]:
+        """The centred terms of a linear and of a quadratic index, if there are several numbers."""
+        linear = self.coordinates
+        found = [linear]
+        if (linear.shape[1] + 3) * linear.shape[1] / 2 * _ROWS_A_TERM <= len(self):
+            first, second = np.triu_indices(linear.shape[1])
+            found.append(np.hstack([linear, linear[:, first] * linear[:, second]]))
+        several = self.numbers.shape[1] > 1
+        return [e - e.mean(axis=0) for e in found if several and e.shape[1] <= _MOST_TERMS]
 
     def factors(self) -> list[Ints]:
         """Each category, and as many columns of whole numbers as leave half of the rows' freedom."""

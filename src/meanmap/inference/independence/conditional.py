@@ -85,7 +85,7 @@ class Conditioning(Dependence):
         ]
         notes.append(
             f"The null is approximate: it holds as far as a regression on {self.given} takes out all that it"
-            " explains. Many conditions, or abrupt effects of several together, need many rows."
+            " explains. An intricate effect of several conditions together may be missed."
         )
         return Measurement(
             question=replace(self, kernels=kernels, residuals=(x.residuals, y.residuals), shown=shown),

@@ -3,20 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from meanmap.inference.independence.regression import Fit, Regression
+from meanmap.inference.independence.bends import SCANNED_COLUMNS
+from meanmap.inference.independence.regression import Extended
 from meanmap.primitives.arrays import Floats, Ints
 
-_SCANNED_COLUMNS, _MOST_STEPS = 2, 16
+_MOST_STEPS = 16
 _WINDOWS = (128, 56, 24)
 """The rows on each side of a place are one such part of all."""
 _CLIPPED = 4.0
 """Residuals count up to this many times their mean size, so that a lone outlier is no jump."""
 _CAUTION = 3.0
 """Needless steps cost power, so the first must be plain. After it more are likely, and need less evidence."""
-_MARGIN = 32
-"""The direction of a combination is an estimate, so one such part of the rows may lie on the wrong side."""
 
 
 class _Place(NamedTuple):
@@ -26,42 +24,25 @@ class _Place(NamedTuple):
     """The number of rows before it."""
 
 
-def without_jumps(regression: Regression, fit: Fit, features: Floats) -> tuple[Fit, NDArray[np.bool_]]:
-    """The fit with its steps, and the rows so near to one that they may be on its wrong side.
-
-    Steps are sought along each number, and one along a linear combination that predicts `features`.
-    """
-    conditions, residuals, count = regression.conditions, fit.residuals, len(features)
-    axes, orders = conditions.axes(features[:, :_SCANNED_COLUMNS])
-    doubtful = np.zeros(count, bool)
-    steps: list[tuple[int, Floats]] = []
-    taken: list[tuple[Floats, Floats]] = []
+def with_jumps(fit: Extended) -> Extended:
+    """The rows next to a step are doubtful, as they may be on its wrong side."""
+    conditions = fit.regression.conditions
+    orders, steps = conditions.orders, list[tuple[int, Floats]]()
     while len(orders) and len(steps) < _MOST_STEPS:
         # The largest of m squared normals is near 2 log m.
         limit = 2 * np.log(orders.size) + (-_CAUTION if steps else _CAUTION)
-        if not (place := _likeliest(residuals[:, :_SCANNED_COLUMNS] * ~doubtful[:, None], orders, limit / 2)):
+        residuals = fit.residuals[:, :SCANNED_COLUMNS]
+        if not (place := _likeliest(residuals * ~fit.doubtful[:, None], orders, limit / 2)):
             break
-        values, order = axes[:, place.axis], orders[place.axis]
+        values, order = conditions.numbers[:, place.axis], orders[place.axis]
         step = (values >= values[order[place.rank]]).astype(np.float64)
-        terms = np.stack([step, *(step * other for axis, other in steps[:2] if axis != place.axis)])
-        lefts = regression.residuals(terms.T, fit.penalty).T
-        for earlier, share in taken:
-            lefts -= np.outer(lefts @ earlier, share)
-        if (
-            max(_evidence(*each, residuals[:, place.column]) for each in zip(terms, lefts, strict=True))
-            < limit
-        ):
+        terms = np.stack([step, *(step * other for axis, other in steps[:2] if axis != place.axis)], axis=1)
+        pairs = zip(terms.T, fit.left_of(terms).T, strict=True)
+        if max(_evidence(*each, residuals[:, place.column]) for each in pairs) < limit:
             break
         steps.append((place.axis, step))
-        for index, term in enumerate(terms):
-            if (size := term @ lefts[index]) > 1e-6:
-                taken.append((term, share := lefts[index] / size))
-                residuals = residuals - np.outer(share, term @ residuals)
-                lefts -= np.outer(lefts @ term, share)
-        margin = 1 if place.axis < len(conditions.orders) else count // _MARGIN
-        doubtful[order[max(place.rank - margin, 0) : place.rank + margin]] = True
-        orders = orders if margin == 1 else conditions.orders
-    return Fit(residuals, fit.penalty), doubtful
+        fit = fit.with_terms(terms).doubting(order[place.rank - 1 : place.rank + 1])
+    return fit
 
 
 def _evidence(step: Floats, left: Floats, residuals: Floats) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -24,6 +24,8 @@ _HELD_CELLS, _PAGE_ROWS = 2**24, 4096
 _PENALTIES = np.logspace(-12, -1, 34)
 """For each row."""
 _MODULATORS, _PROBES = 6, 16
+_SPANNED = 1e-8
+"""A fit that leaves less than this share of a term has no use for it."""
 
 
 class FixedEffects:
@@ -177,3 +179,55 @@ class Regression:
         # A series' residuals have lost their share once already, so each one's counts.
         by_memory = kept[0] * kept[1] if self.structure.kind == "series" else min(kept)
         return max(min(by_row, by_memory), 0)
+
+
+@dataclass(frozen=True)
+class Extended(Fit):
+    """A fit that takes further terms, which no penalty shrinks, and sets rows aside."""
+
+    regression: Regression
+    doubtful: NDArray[np.bool_]
+    """The rows whose residuals may be mostly the error of the fit."""
+    taken: tuple[tuple[Floats, Floats], ...] = ()
+    """Terms, and how the residuals move with their sums along those."""
+
+    @classmethod
+    def of(cls, regression: Regression, fit: Fit) -> Extended:
+        return cls(fit.residuals, fit.penalty, regression, np.zeros(len(fit.residuals), bool))
+
+    def left_of(self, terms: Floats) -> Floats:
+        """What the fit so far leaves of (rows, terms)."""
+        lefts = self.regression.residuals(terms, self.penalty)
+        for earlier, shares in self.taken:
+            lefts -= shares @ (earlier.T @ lefts)
+        return lefts
+
+    def pvalue(self, terms: Floats, column: int) -> float:
+        """For what these terms would explain of a column of the residuals."""
+        from scipy.special import chdtrc
+
+        residuals = self.residuals[:, column]
+        explained = np.sum((residuals @ terms @ _whitening(terms, self.left_of(terms))) ** 2)
+        variance = residuals @ residuals / max(self.regression.freedom_left(self.penalty), 1)
+        return float(chdtrc(terms.shape[1] - 1, explained / (variance + 1e-300)))
+
+    def with_terms(self, terms: Floats) -> Extended:
+        lefts = self.left_of(terms)
+        whitening = _whitening(terms, lefts)
+        shares = lefts @ whitening @ whitening.T
+        residuals = self.residuals - shares @ (terms.T @ self.residuals)
+        return replace(self, residuals=residuals, taken=(*self.taken, (terms, shares)))
+
+    def doubting(self, rows: Ints, errors: Floats | None = None) -> Extended:
+        """The `errors` of these rows are taken out of the features, lest they sway the fit of the others."""
+        added = np.bincount(rows, minlength=len(self.doubtful)) > 0
+        swayed = 0 if errors is None else self.left_of(errors * added[:, None])
+        return replace(self, residuals=self.residuals - swayed, doubtful=self.doubtful | added)
+
+
+def _whitening(terms: Floats, lefts: Floats) -> Floats:
+    """(terms, directions), without those that the fit spans already."""
+    scales = 1 / np.sqrt(np.einsum("ij,ij->j", terms, terms) + 1e-300)
+    values, vectors = np.linalg.eigh(terms.T @ lefts * np.outer(scales, scales))
+    kept = values > _SPANNED
+    return np.asarray(scales[:, None] * vectors[:, kept] / np.sqrt(values[kept]))

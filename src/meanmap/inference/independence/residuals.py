@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meanmap.data.columns import from_matrix
 from meanmap.data.sample import Sample
 from meanmap.data.ties import merge_ties
+from meanmap.inference.independence.bends import with_bends
 from meanmap.inference.independence.components import Components
-from meanmap.inference.independence.jumps import without_jumps
-from meanmap.inference.independence.regression import Fit, Regression
+from meanmap.inference.independence.jumps import with_jumps
+from meanmap.inference.independence.regression import Extended, Fit, Regression
 from meanmap.kernels.automatic import Automatic
 from meanmap.kernels.base import Kernel
 from meanmap.options import Options
-from meanmap.primitives.arrays import Floats, to_numpy
+from meanmap.primitives.arrays import Floats, Ints, to_numpy
 from meanmap.primitives.ranks import midranks
 from meanmap.views.ranks import MISSING, orthonormal_scores
 
@@ -27,6 +28,8 @@ _UNDERSMOOTHING, _KERNEL_UNDERSMOOTHING = 10, 1e4
 """Features of a variable itself follow the conditions far less smoothly than those of its departures do."""
 _FAR, _FAR_SHARE = 20.0, 0.02
 """In mean residuals from the centre; and the most rows that are set aside for it."""
+_FREED_ROWS = 16
+"""So many of the farthest get a term each, or their errors would ripple through the fit of the others."""
 _TIED_SHARE = 0.2
 _ROUNDING, _SMALL = 1e-6, 0.05
 
@@ -38,7 +41,7 @@ def leading_features(kernel: Kernel, sample: Sample, options: Options) -> Floats
 
 def kernel_residuals(regression: Regression, features: Floats, *, jumps: bool = True) -> Fit:
     fit = regression.fit(features, _KERNEL_UNDERSMOOTHING)
-    fit = without_jumps(regression, fit, features)[0] if jumps else fit
+    fit = with_jumps(_bent(regression, fit, features)) if jumps else fit
     return _undetermined(regression, fit, _spreads(features))
 
 
@@ -76,23 +79,41 @@ def departure_features(regression: Regression, variable: Standard, options: Opti
     """Uncorrelated smooth functions of how far a row departs from what the conditions predict.
 
     These are functions of the variable and the conditions together, and see more than the variable's own when
-    the conditions explain most of it. Each column is predicted as it is, or by its ranks if that fits better.
+    the conditions explain most of it.
     """
     if variable.tied:  # the departures of equal values would only be ranked by their conditions
         fit = kernel_residuals(regression, uncorrelated(_centred(_smooth(variable.ranked, options))))
         return replace(fit, residuals=uncorrelated(fit.residuals))
-    columns = np.hstack([variable.plain, variable.ranked])
-    first = regression.fit(columns, _UNDERSMOOTHING)
-    plain, ranked = _spreads(first.residuals).reshape(2, -1)
-    better = np.arange(len(plain)) + len(plain) * (ranked <= plain)
-    first, doubtful = without_jumps(
-        regression, Fit(first.residuals[:, better], first.penalty), variable.ranked
-    )
-    doubtful |= _far_out(columns[:, better], first.residuals)
-    smooth = _smooth(_undetermined(regression, first, 1.0).residuals, options)
+    first = _departures(regression, variable)
+    kept = ~first.doubtful
+    own = _smooth(_undetermined(regression, first, 1.0).residuals[kept], options)
+    # A doubtful row gets the mean, or it would leave a pattern in the fit of its neighbours.
+    smooth = np.zeros((len(kept), own.shape[1]))
+    smooth[kept] = own - own.mean(axis=0)
     second = _undetermined(regression, regression.fit(smooth, _UNDERSMOOTHING), _spreads(smooth))
-    second.residuals[doubtful] = 0
+    second.residuals[first.doubtful] = 0
     return Fit(uncorrelated(second.residuals), min(first.penalty, second.penalty))
+
+
+def _departures(regression: Regression, variable: Standard) -> Extended:
+    """Each column is predicted as it is, or by its ranks if that fits better."""
+    columns, as_given = np.hstack([variable.plain, variable.ranked]), np.arange(variable.plain.shape[1])
+    both = regression.fit(columns, _UNDERSMOOTHING)
+    plain, ranked = _spreads(both.residuals).reshape(2, -1)
+    forms = [as_given + len(plain) * (ranked <= plain)]
+    if (ranked <= plain).any() and regression.conditions.polynomials:
+        forms.append(as_given)  # ranks fit a steep effect better only until its bend is found
+    fits = [_bent(regression, Fit(both.residuals[:, own], both.penalty), columns[:, own]) for own in forms]
+    best = int(np.argmin([_spreads(each.residuals[~each.doubtful]).mean() for each in fits]))
+    fit = with_jumps(fits[best])
+    far = _far_out(columns[:, forms[best]], fit.residuals)
+    if len(farthest := far[:_FREED_ROWS]):
+        fit = fit.with_terms((np.arange(len(columns))[:, None] == farthest).astype(np.float64))
+    return fit.doubting(far)
+
+
+def _bent(regression: Regression, fit: Fit, features: Floats) -> Extended:
+    return with_bends(Extended.of(regression, fit), features)
 
 
 def _centred(columns: Floats) -> Floats:
@@ -109,13 +130,12 @@ def _standardised(columns: Floats) -> Floats:
     return np.asarray(centred / np.maximum(_spreads(centred), 1e-300))
 
 
-def _far_out(columns: Floats, residuals: Floats) -> NDArray[np.bool_]:
-    """The few rows whose predictions are so extreme that a small relative error outweighs the noise."""
+def _far_out(columns: Floats, residuals: Floats) -> Ints:
+    """The few rows, the farthest first, in which a small relative error of the fit outweighs the noise."""
     predicted = columns - residuals
     distances = (abs(predicted - predicted.mean(axis=0)) / (abs(residuals).mean(axis=0) + 1e-300)).max(axis=1)
-    if distances.max() <= _FAR:
-        return np.zeros(len(columns), bool)
-    return np.asarray(distances > max(_FAR, np.quantile(distances, 1 - _FAR_SHARE)))
+    far = np.flatnonzero(distances > _FAR)
+    return far[np.argsort(-distances[far])[: math.ceil(_FAR_SHARE * len(columns))]]
 
 
 def _undetermined(regression: Regression, fit: Fit, spread: Floats | float) -> Fit:
