@@ -191,6 +191,7 @@ _NULLS = {
     "walks of 100": (thrice(walk, 100), EVERY),
     "walks of 500 under noise": (thrice(walk, 500, 5.0), EVERY),
     "walks that trend": (thrice(walk, 300, 0.0, 0.5), EVERY),
+    "prices that walk": (thrice(lambda rng: np.exp(walk(rng, 400) / 8)), EVERY),
     "time against AR(0.7)": (
         lambda rng: ([np.arange(300), ar(rng, 300, 0.7), rng.normal(size=300)], {}),
         EVERY,

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -30,8 +31,14 @@ def seconds(call, budget=1.5):
     return float(np.median(times))
 
 
+_NULL_DRAWS = 9
+# goodpoints drops rows unless n is a power of 4.
 JOBS = {
-    "mmd": (mm.mmd_test, goodpoints, [(100, 10), (1024, 10), (4096, 10), (16384, 10), (4096, 384)]),
+    "mmd": (
+        mm.mmd_test,
+        goodpoints,
+        [(64, 5), (256, 10), (1024, 10), (4096, 10), (16384, 10), (256, 768), (4096, 384)],
+    ),
     "hsic": (mm.hsic_test, causal_learn, [(100, 10), (4096, 10), (4096, 384)]),
 }
 _PEAK = """
@@ -58,15 +65,20 @@ def estimate(n, d):
 
 
 def tests(name, size):
+    """The default stops early if nothing is there, so it is also timed with a plain change."""
     test, peer, sizes = JOBS[name]
-    print(f"| {name}: n | d | {peer.__name__} | One kernel | Ratio | Default | Ratio |\n" + "|---" * 7 + "|")
+    print(f"| {name}: n × d | {peer.__name__} | One kernel | Default | With a change |\n" + "|---" * 5 + "|")
     for n, d in [size] if size else sizes:
-        x, y = np.random.default_rng(n).normal(size=(2, n, d))
-        one, default = (seconds(partial(test, x, y, kernel=k, rng=0)) for k in (Gaussian(), None))
-        # goodpoints drops rows unless n is a power of 4.
-        other = np.nan if (name, n) == ("mmd", 100) else seconds(partial(peer, x, y))
-        ratios = f"{one:.3f} s | {other / one:.1f}x | {default:.3f} s | {other / default:.1f}x"
-        print(f"| {n:,} | {d} | {other:.3f} s | {ratios} |", flush=True)
+        draws = np.random.default_rng(n).normal(size=(_NULL_DRAWS, 2, n, d))
+        (x, y), turns = draws[0], cycle(draws)
+        other = seconds(partial(peer, x, y))
+        ours = (
+            seconds(partial(test, x, y, kernel=Gaussian(), rng=0)),
+            seconds(lambda turns=turns: test(*next(turns), rng=0)),
+            seconds(partial(test, x, y + (x if name == "hsic" else 0.5), rng=0)),
+        )
+        cells = " | ".join(f"{own * 1000:.0f} ms, {other / own:.2f}x" for own in ours)
+        print(f"| {n:,} × {d} | {other * 1000:.0f} ms | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

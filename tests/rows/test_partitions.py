@@ -92,6 +92,13 @@ def test_gains_give_the_terms_the_variance_of_the_mean_or_more(corner, most):
     assert (np.median(memory.freedom) > 25) == (corner == np.inf)
 
 
+def test_a_plain_cycle_in_one_feature_limits_the_terms_of_all():
+    powers = np.random.default_rng(5).chisquare(1, (48, 2000))
+    assert np.median(Memory.of(powers).freedom) > 25
+    powers[19, 0] += 1000
+    assert Memory.of(powers).freedom.max() <= 14
+
+
 def test_terms_stop_below_a_cycle():
     powers = np.random.default_rng(5).chisquare(1, (48, 20))
     powers[19] += 1000

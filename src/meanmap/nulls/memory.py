@@ -39,7 +39,7 @@ class Memory:
     """For each feature, its h. A series holds about 1.5 h independent stretches."""
 
     @classmethod
-    def of(cls, powers: Floats) -> Memory:
+    def of(cls, powers: Floats, least_corner: float = 0.0) -> Memory:
         """From the squares of terms 1, 2, ... of each feature, as (terms, features)."""
         count, varies = len(powers), powers.any(axis=0)
         powers = powers / np.where(varies, powers.max(axis=0), 1) + 1e-12
@@ -47,10 +47,11 @@ class Memory:
         usable = _terms_below_cycles(powers)
         used = order < usable
         spectra, log_corners, prior = _spectra(count)
+        prior = prior * (np.exp(log_corners) >= least_corner)[:, None]
         # For each spectrum and feature: the variance of the mean, and the profile likelihood.
         levels = np.log((1 / spectra) @ (powers * used) / usable)
         likelihood = -(usable * levels + np.log(spectra) @ used) / 2
-        likelihood = np.exp(likelihood - likelihood.max(axis=0))
+        likelihood = np.exp(likelihood - likelihood.max(axis=0)) + 1e-300
         learnt = _normalised(prior * likelihood)[:, varies].sum(axis=1, keepdims=True) / max(varies.sum(), 1)
         posterior = _normalised((_OWN_PRIOR * prior + (1 - _OWN_PRIOR) * learnt) * likelihood)
         # By the mean deviation, which a remote chance of a long memory does not swell.

@@ -55,7 +55,7 @@ def without_drift(sample: Sample, columns: Ints, structure: Structure) -> Sample
     order = np.lexsort([strata] if structure.time is None else [structure.time, strata])
     for rows in np.split(order, np.cumsum(np.bincount(strata))[:-1]):
         own = values[np.ix_(rows, columns)]
-        medians = np.array([np.median(part, axis=0) for part in np.array_split(own, _knots(len(rows)))])
+        medians = np.array([np.median(part, axis=0) for part in np.array_split(own, knot_count(len(rows)))])
         own -= broken_lines(len(rows)) @ medians
         # What is left of a straight line is rounding error.
         own *= abs(own) > sample.rounding_shares[columns] * abs(medians).max(axis=0)
@@ -70,7 +70,7 @@ def broken_lines(count: int) -> Any:
     """
     from scipy.sparse import csr_array
 
-    knots = _knots(count)
+    knots = knot_count(count)
     if knots == 1:
         return csr_array(np.ones((count, 1)))
     sizes = count // knots + (np.arange(knots) < count % knots)
@@ -81,5 +81,5 @@ def broken_lines(count: int) -> Any:
     return csr_array((shares.ravel(), places.ravel(), 2 * np.arange(count + 1)), (count, knots))
 
 
-def _knots(count: int) -> int:
+def knot_count(count: int) -> int:
     return max(1, min(_KNOTS, count // _ROWS_A_KNOT))

@@ -26,6 +26,9 @@ _AXES = 16
 class Rotated(Terms):
     """Contiguous bins of each series, in time order."""
 
+    least_corner: float = 0.0
+    """If slow swings were taken out of the features, no spectrum with a smaller h is possible."""
+
     @cached_property
     def basis(self) -> Floats:
         fewest = min(map(len, self._members))
@@ -47,7 +50,7 @@ class Rotated(Terms):
         if len(contrasts) == 1:
             nothing = np.zeros(contrasts.shape[1])
             return Noise(nothing[None], nothing.astype(np.intp), nothing, nothing)
-        memory, sizes = Memory.of(contrasts[1:]), self.sample_sizes
+        memory, sizes = Memory.of(contrasts[1:], self.least_corner), self.sample_sizes
         # The slow swings that a short sample cannot show, windows of a long one do.
         bands = np.maximum(sizes // sizes.min(), _LOWEST_TERMS).astype(np.intp)
         variances = np.stack(

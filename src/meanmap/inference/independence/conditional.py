@@ -59,8 +59,8 @@ class Conditioning(Dependence):
             raise InputError(f"A conditional test on numbers runs on features. Use {remedy}.")
         check_rows(self.variables[0], LEAST_ROWS, "a conditional test on numbers")
         variables = tuple(variable.on_host() for variable in self.variables)
-        kernels, bins = self.adapted(variables), Bins.of(count, self.structure)
         drifts = sum(len(own) > 0 for own in self.paired.drifting[:2]) == 2
+        kernels, bins = self.adapted(variables), Bins.of(count, self.structure, steadied=drifts)
         conditions = Conditions.of(self.paired.variables[2].on_host())
         regression = Regression(conditions, self.structure, options.rank, drifts)
         pairs = list(zip(kernels, variables, strict=True))

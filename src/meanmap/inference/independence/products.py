@@ -7,7 +7,7 @@ series, or by flipping the signs of groups, so any memory and any sizes will do.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -20,8 +20,10 @@ from meanmap.engine.sums import BinSums
 from meanmap.inference.independence.tables import FeaturePairs
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.binning import make_partition
+from meanmap.rows.drift import knot_count
 from meanmap.rows.labels import straddling, subdivided
 from meanmap.rows.partition import GramStatistic
+from meanmap.rows.rotated import Rotated
 from meanmap.rows.structure import Structure
 from meanmap.rows.terms import Terms
 
@@ -64,10 +66,15 @@ class Bins:
     structure: Structure
 
     @classmethod
-    def of(cls, count: int, structure: Structure) -> Bins:
-        """No seed has a part in them, so it moves a p-value only by the error of the draws."""
+    def of(cls, count: int, structure: Structure, steadied: bool = False) -> Bins:
+        """No seed has a part in them, so it moves a p-value only by the error of the draws.
+
+        If every feature was `steadied` by a broken line, the products forget within about two of its knots.
+        """
         partition = make_partition([count], structure, np.random.default_rng(0))
         assert isinstance(partition, Terms)
+        if steadied and isinstance(partition, Rotated):
+            partition = replace(partition, least_corner=knot_count(count) / 2)
         return cls(partition, structure)
 
     def __len__(self) -> int:
