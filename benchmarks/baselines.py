@@ -72,7 +72,7 @@ def keops_mmd2(x, y, bandwidth):
 def goodpoints(x, y, g=8):
     from goodpoints.ctt import ctt
 
-    return ctt(x, y, g=g, B=DRAWS, s=64, lam=2 * x.shape[1] ** 0.5)
+    return ctt(x, y, g=g, B=DRAWS, s=min(64, len(x) // 4), lam=2 * x.shape[1] ** 0.5)
 
 
 def causal_learn(x, y):

@@ -193,7 +193,10 @@ class Sample:
         return self._positions[name]
 
     def take(self, rows: slice | Ints) -> Sample:
-        return replace(self, values=self.values[rows])
+        values = self.values
+        if isinstance(values, np.ndarray) and values.flags.c_contiguous and _are_positions(rows):
+            return replace(self, values=values.take(rows, axis=0))  # several times as fast as indexing
+        return replace(self, values=values[rows])
 
     def snapshot(self) -> Sample:
         """A copy that has no gradient, and that later changes to the caller's array do not reach."""
@@ -290,6 +293,10 @@ def under_pooled_header(values: Array, samples: Sequence[Sample]) -> Sample:
         vectors={j: name for sample in samples for j, name in sample.vectors.items()},
         notes=tuple(dict.fromkeys(note for sample in samples for note in sample.notes)),
     )
+
+
+def _are_positions(rows: slice | Ints) -> bool:
+    return isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
 
 
 def _projection(sample: Sample) -> Floats:

@@ -39,6 +39,11 @@ def over_items(
     return run(function, items, work)
 
 
+def over_jobs(jobs: Sequence[Callable[[], Result]], work: float) -> list[Result]:
+    """The results of a few different jobs, each on a thread of its own if their `work` repays that."""
+    return list(run(lambda job: job(), jobs, work))
+
+
 def over_rows(
     function: Callable[..., Result],
     samples: Sequence[Sample],

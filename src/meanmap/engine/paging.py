@@ -26,8 +26,8 @@ Sums: TypeAlias = list[Any]
 """Things that can be added, such as arrays."""
 PageFunction: TypeAlias = Callable[[list[Sample], Any], Any]
 Fold: TypeAlias = Callable[[Iterable[Any]], Any]
-Tiles = Callable[[Sample], Iterator[tuple[slice, Floats]]]
-"""Yields the features of one stripe of a page's rows after another."""
+Tiles = Callable[[Sample], Iterator[tuple[slice, Floats | list[Floats]]]]
+"""Yields the features of one stripe of a page's rows after another, whole or in runs of columns."""
 
 _PAGE_CELLS = 2**19
 _MOST_PAGE_CELLS = 2**21
@@ -187,9 +187,13 @@ def feature_sums(
         sums = None
         for cut, tile in tiles(rows[0].take(order)):
             met, inner = runs_within(edges, cut)
-            sums = np.zeros((powers, bins, tile.shape[1])) if sums is None else sums
             times = None if given is None else given[order[cut]]
-            sums[:, met] += cell_sums(tile, inner, np.arange(tile.shape[1] + 1), powers, times)
+            parts = [
+                cell_sums(part, inner, np.arange(part.shape[1] + 1), powers, times)
+                for part in (tile if isinstance(tile, list) else [tile])
+            ]
+            sums = np.zeros((powers, bins, sum(part.shape[2] for part in parts))) if sums is None else sums
+            sums[:, met] += np.concat(parts, axis=2)
         return [sums]
 
     cuts = stripes(len(sample), page_rows(len(sample), sample.width))

@@ -24,6 +24,8 @@ Scorer = Callable[[Any], Floats]
 
 _PAGE_DRAWS = 512
 _PAGE_CELLS = 2**22
+_LEAST_RANDOM_BITS = 21
+"""Two pieces then tie once in two million draws, and only such a tie is settled by their places."""
 
 
 class Group(ABC):
@@ -67,14 +69,25 @@ class Shuffles(Group):
         return round(math.exp(log_count)) if log_count < 20 else math.inf
 
     def draw(self, count: int, rng: np.random.Generator) -> Ints:
-        # One sort of keys made of a class, 32 random bits and a place is far faster than shuffling.
-        places = np.argsort(self.classes, kind="stable")
-        keys = rng.bit_generator.random_raw((count, len(places)))
-        keys &= np.uint64(0xFFFFFFFF0000)
-        keys |= (self.classes[places].astype(np.uint64) << np.uint64(48)) | places.astype(np.uint64)
+        # One sort of keys made of a class, random bits and a place is far faster than shuffling.
+        places, random_bits, fixed_bits = self._key_parts
+        words = rng.bit_generator.random_raw(-(-count * fixed_bits.nbytes // 8))
+        keys = words.view(fixed_bits.dtype)[: count * len(places)].reshape(count, -1)
+        keys &= random_bits
+        keys |= fixed_bits
         keys.sort(axis=1)
-        keys &= np.uint64(0xFFFF)
-        return keys.view(np.int64).take(np.argsort(places), axis=1)
+        keys &= 2 ** len(places).bit_length() - 1
+        in_order = (np.diff(places) > 0).all()
+        return (keys if in_order else keys.take(np.argsort(places), axis=1)).astype(np.intp)
+
+    @unlocked_property
+    def _key_parts(self) -> tuple[Ints, int, NDArray[Any]]:
+        """The places by class; the mask of a key's random bits; and the other bits of each place's key."""
+        places = np.argsort(self.classes, kind="stable")
+        low, high = len(places).bit_length(), int(self.classes.max(initial=0)).bit_length()
+        size = 32 if 32 - low - high >= _LEAST_RANDOM_BITS else 64
+        fixed = self.classes[places].astype(np.uint64) << np.uint64(size - high) | places.astype(np.uint64)
+        return places, 2 ** (size - high) - 2**low, fixed.astype(f"u{size // 8}")
 
     def others(self) -> Ints:
         """Every distinct rearrangement but the given one."""

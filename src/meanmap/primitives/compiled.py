@@ -46,16 +46,18 @@ class _ForgivingCache(FunctionCache):
             super().save_overload(*entry)
 
 
-def _compiled(function: Callable[..., None], *, fused: bool = True) -> Callable[..., None]:
-    loop = numba.njit(**_options(fused))(function)
+def _compiled(
+    function: Callable[..., None], *, fused: bool = True, reordered: bool = False
+) -> Callable[..., None]:
+    loop = numba.njit(**_options(fused, reordered))(function)
     with suppress(RuntimeError):  # no folder is writable
         loop._cache = _ForgivingCache(function)
     return cast(Callable[..., None], loop)
 
 
-def _options(fused: bool = True) -> dict[str, Any]:
-    # No reassociation: equal inputs must give equal outputs wherever they stand in a tile.
-    liberties = {"nsz", "nnan", "contract"} if fused else {"nsz", "nnan"}
+def _options(fused: bool = True, reordered: bool = False) -> dict[str, Any]:
+    # Equal inputs must give equal outputs wherever they stand, so only sums of whole rows are `reordered`.
+    liberties = {"nsz", "nnan", *["contract"] * fused, *["reassoc"] * reordered}
     return {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
 
 

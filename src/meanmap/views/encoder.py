@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meanmap.data.sample import Name, Sample
-from meanmap.engine.pages import over_rows
+from meanmap.engine.pages import over_jobs, over_rows
 from meanmap.engine.paging import feature_sums
 from meanmap.errors import check_choice
 from meanmap.kernels.automatic import Automatic, Scaling
@@ -34,20 +34,13 @@ from meanmap.views.space import Batch, Measure, Space, Spacing
 from meanmap.views.storage import flatten, rebuild
 from meanmap.views.within import WithinView
 
-_VIEWS: tuple[type[FeatureView], ...] = (
-    ColumnView,
-    VectorView,
-    FarView,
-    OverallView,
-    PairView,
-    WithinView,
-    LinearView,
-    LeverageView,
-    DensityView,
-    SmoothView,
-    ClusterView,
-    KernelView,
+_CHAINS: tuple[tuple[type[FeatureView], ...], ...] = (
+    (ColumnView, VectorView, FarView, OverallView, PairView, WithinView),
+    (LinearView, LeverageView),
+    (DensityView, SmoothView, ClusterView, KernelView),
 )
+"""The views of the columns' own features, of the principal axes, and of the distances from landmarks."""
+_VIEWS = tuple(view for chain in _CHAINS for view in chain)
 VIEWS = {view.name: view for view in _VIEWS}
 DEFAULT_VIEWS = tuple(name for name in VIEWS if name != "kernel")
 _LANDMARKS = ((4096, 256), (100_000, 512), (400_000, 256), (np.inf, 128))
@@ -87,7 +80,7 @@ class Encoder:
             check_choice("view", name, tuple(VIEWS))
         kernel = (kernel or Automatic()).adapt(sample)
         rows = Fitting(sample, kernel, spacing, unseen, landmarks or _landmarks_for(len(sample)), smooth)
-        encoder = cls(rows.space, tuple(view for name in views if (view := VIEWS[name].fit(rows))))
+        encoder = cls(rows.space, _fitted_views(views, rows))
         if len(rows.sample) == len(sample) and not unseen:
             vars(encoder)["_measured"] = rows
         return encoder
@@ -179,11 +172,21 @@ RECORDS = (
 """All that a stored encoder may hold."""
 
 
+def _fitted_views(names: Sequence[str], rows: Fitting) -> tuple[FeatureView, ...]:
+    """Views that share no costly part are fitted side by side."""
+    chains = [own for chain in _CHAINS if (own := [view for view in chain if view.name in names])]
+    landmarks, width = rows.space.landmarks.shape
+    work = len(rows.whole) * landmarks * (9 + width / 30)
+    fits = over_jobs([lambda own=own: [view.fit(rows) for view in own] for own in chains], work)
+    found = {view.name: view for views in fits for view in views if view}
+    return tuple(found[name] for name in names if name in found)
+
+
 def _landmarks_for(rows: int) -> int:
     """Few rows have no finer clusters to show, and in very many, coarse features find tiny changes."""
     return next(landmarks for most, landmarks in _LANDMARKS if rows < most)
 
 
-def _tiles(space: Space, sources: Sequence[Measure], page: Sample) -> Iterator[tuple[slice, Floats]]:
+def _tiles(space: Space, sources: Sequence[Measure], page: Sample) -> Iterator[tuple[slice, list[Floats]]]:
     for cut, batch in space.batches(page):
-        yield cut, np.concat([batch.get(source) for source in sources], axis=1, dtype=np.float32)
+        yield cut, [batch.get(source) for source in sources]

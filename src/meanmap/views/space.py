@@ -21,8 +21,7 @@ from meanmap.primitives.arrays import Floats, to_numpy
 from meanmap.primitives.caching import unlocked_property
 from meanmap.primitives.copies import heavily_tied
 from meanmap.primitives.distances import Cloud, squared_norms
-from meanmap.primitives.loops import decay
-from meanmap.primitives.neighbours import nearest_shares
+from meanmap.primitives.neighbours import kernel_totals, nearest_shares
 from meanmap.views.schema import Schema
 
 Measure: TypeAlias = Callable[["Batch"], Floats]
@@ -143,15 +142,9 @@ class Space:
 
     def crowding(self, batch: Batch) -> Floats:
         """(rows, scales): the log of the kernel's sum over the landmarks, at up to three bandwidths."""
-        apart = batch.get(self.distances)
         # A row must not count itself, nor be told from its copies, so none counts a landmark it equals.
-        itself, ones = np.flatnonzero(apart < self.equal), np.ones(apart.shape[1], apart.dtype)
-        sums = []
-        for rung in sorted({0, self.narrowest // 2, self.narrowest}):
-            near = apart.copy()
-            near.reshape(-1)[itself] = 1e3
-            sums.append(decay(near, 2.0**rung / 2) @ ones)
-        return np.asarray(np.log(np.stack(sums, axis=1)))
+        rungs = sorted({0, self.narrowest // 2, self.narrowest})
+        return np.asarray(np.log(kernel_totals(batch.get(self.distances), rungs, self.equal)))
 
     def nearest(self, batch: Batch) -> Floats:
         """(rows, landmarks): a row's equal share in each of its nearest landmarks."""
