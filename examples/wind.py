@@ -16,7 +16,7 @@ from meanmap.kernels import Periodic
 month, direction = np.loadtxt(Path(sys.argv[1]) / "46002c2016.txt", usecols=(1, 5), unpack=True)
 june, january = direction[month == 6], direction[month == 1]
 
-# Readings ten minutes apart are far from independent. The test finds that out, and swaps long stretches.
+# Readings ten minutes apart are far from independent. The test finds that out, and allows for it.
 result = mm.mmd_test(june, january, kernel=Periodic(period=360), rng=0)
 print(result)
 

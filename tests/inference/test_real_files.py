@@ -75,6 +75,12 @@ def test_rentals_changed_between_years_but_not_the_weather():
     )
 
 
+def test_a_large_shift_in_a_series_is_not_called_a_change_of_shape():
+    red, white = (data_file(f"winequality-{colour}.csv") for colour in ("red", "white"))
+    result = mm.mmd_test(red, white, rng=0)
+    assert (result.rows, result.columns["total sulfur dioxide"].aspect) == ("series", "centre")
+
+
 def test_rentals_depend_on_their_own_weather_only():
     days = read("day.csv")
     wind = np.loadtxt(data_file("46002c2016.txt"), usecols=6)

@@ -71,8 +71,9 @@ def test_the_effect_of_a_linear_kernel_is_cohens_d(normal):
 
 
 @BOTH
-def test_the_threshold_agrees_with_the_pvalue(normal, kernel):
-    result = mm.mmd_test(normal(60, 2), normal(60, 2) + 0.3, kernel=kernel, rng=0)
+@pytest.mark.parametrize("shift", [0, 0.3, 0.6])
+def test_the_threshold_agrees_with_the_pvalue(normal, kernel, shift):
+    result = mm.mmd_test(normal(60, 2), normal(60, 2) + shift, kernel=kernel, rng=0)
     for alpha in (result.pvalue, result.pvalue * 0.9, 0.5):
         assert (result.score > result.threshold(alpha)) == (result.pvalue <= alpha)
 

@@ -68,6 +68,7 @@ def test_the_verdict_and_the_columns_agree_at_any_level():
 def test_a_segment_that_the_whole_test_misses_is_explained():
     before, after = tables({}, rows=3000)
     after.loc[after.carrier == "van", "price"] = after.price.where(after.price.rank() % 20 > 0, 50.0)
+    before[["hour", "price"]] += after[["hour", "price"]].mean() - before[["hour", "price"]].mean()
     result = mm.mmd_test(before, after, kernel=Linear().on("hour") + Linear().on("price"), rng=0)
     assert result.verdict == "no evidence"
     assert "Yet one segment stands out" in result.explain()

@@ -23,7 +23,7 @@ New = Annotated[str, typer.Argument(help="The table to check.", metavar="NEW")]
 Tolerance = Annotated[
     list[str] | None,
     o.question_option(
-        "--tolerance", "The largest harmless change, in spreads: 0.2, or price=0.1 for one column.", "SIZE"
+        "--tolerance", "The largest harmless change, in spreads (0.2). Or price=0.1 for a column.", "SIZE"
     ),
 ]
 Policy = Annotated[

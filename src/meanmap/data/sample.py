@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -295,7 +295,7 @@ def under_pooled_header(values: Array, samples: Sequence[Sample]) -> Sample:
     )
 
 
-def _are_positions(rows: slice | Ints) -> bool:
+def _are_positions(rows: slice | Ints) -> TypeGuard[Ints]:
     return isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
 
 

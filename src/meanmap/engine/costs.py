@@ -10,7 +10,7 @@ FEATURE_COST = 20.0
 
 SHORTCUT_WORK = 1e6
 """Below this, a pass over all pairs costs no more than looking for a way round it."""
-THREADED_WORK = 1e6
+THREADED_WORK = 4e6
 """Below this, starting threads costs more than they save."""
 COMPILED_WORK = 1.5e7
 """From here on, a job repays loading the compiled loops."""

@@ -7,6 +7,7 @@ observed value and the draws alike, which keeps the rank exact.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
@@ -22,13 +23,15 @@ from meanmap.primitives.caching import unlocked_property
 Draws = TypeVar("Draws")
 
 _FITTING_DRAWS = 1000
-"""Fewer draws than this are joined by others for the fit."""
+"""Fewer draws than this are joined by others for the fit, unless there are no others."""
 _HELD_CELLS = 2**24
 _FIRST_DRAWS, _FIRST_SHARE, _PLAINLY_LARGE = 256, 8, 0.3
 """A test stops after its first draws if they give a p-value this large (Besag and Clifford 1991).
 
 Stopping only ever forgoes a rejection, so the level holds.
 """
+_TELLING = 5.0
+"""In standard deviations, about where a member begins to settle a test."""
 _CACHED_CELLS = 2**15
 _TIE = 1e-3
 """Evidence is computed in float32, so scores this close are taken to be equal."""
@@ -99,16 +102,20 @@ class Curves:
 
     def evidence(self, statistics: Floats) -> Floats:
         """(members, draws): about −log of the tail of a gamma law, by its leading term."""
-        found = np.empty(statistics.shape, np.float32)
+        found, shape = np.empty(statistics.shape, np.float32), self.root_shape**2
+        # The tail's factor of 1 + 1.25 z becomes a power of the other logarithm, which is exact at one z.
+        power = shape - math.log(1 + 1.25 * _TELLING) / np.log(1 + _TELLING / self.root_shape)
+        scale = self.precision / self.root_shape
 
         def fill(cut: slice) -> None:
-            root_shape, z = self.root_shape[cut], statistics[cut] - self.mean[cut]
-            z *= self.precision[cut]
-            below = np.minimum(z, 0)
-            z -= below
-            # NumPy's log is several times faster than its log1p, and as good here.
-            exponent = (z - root_shape * np.log(1 + z / root_shape)) * root_shape
-            found[cut] = exponent + np.log(1 + 1.25 * z) + 0.5 * below
+            own = np.subtract(statistics[cut], self.mean[cut], out=found[cut])
+            own *= scale[cut]
+            logs = np.maximum(own, 0)
+            logs += 1  # NumPy's log is several times faster than its log1p, and as good here.
+            np.log(logs, out=logs)
+            logs *= power[cut]
+            own *= shape[cut]
+            own -= logs
 
         list(over_pages(fill, len(statistics), _CACHED_CELLS // statistics.shape[1]))
         return found
@@ -153,7 +160,8 @@ class Panel(Generic[Draws]):
     def curves(self) -> Curves:
         parts = [self._every] if self.holds else []
         wanted = min(_FITTING_DRAWS, max(_FIRST_DRAWS, _HELD_CELLS // 2 // len(self.noise)))
-        if (lacking := wanted - self.resampler.count * self.holds) > 0:
+        lacking = wanted - self.resampler.count * self.holds
+        if lacking > 0 and not (self.holds and self.resampler.enumerates):
             parts.append(self.resampler.independent_scores(self._statistics, lacking))
         return Curves.of(np.hstack(parts) if len(parts) > 1 else parts[0], self.noise)
 

@@ -72,8 +72,8 @@ def _terms_below_cycles(powers: Floats) -> Ints:
     peaks = (powers * lower[:, None] > _PEAK * sums) & (lower >= _LEAST_TERMS)[:, None]
     # Rows that come in days differ from day to day in every feature, even where no cycle shows.
     chance = (1 + (peaks * powers / sums).max(axis=1, initial=0)) ** (-lower / 2)  # bounds Student's tail
-    peaks[chance * powers.size < _SURE_CYCLE] = True
-    return np.where(peaks.any(axis=0), lower[peaks.argmax(axis=0)], count)
+    shared = np.append(np.flatnonzero(chance * powers.size < _SURE_CYCLE), count)[0]
+    return np.where(peaks.any(axis=0), lower[peaks.argmax(axis=0)], count).clip(max=shared)
 
 
 def _normalised(weights: Floats) -> Floats:

@@ -225,5 +225,7 @@ class Ranking:
     def threshold(self, alpha: float) -> float:
         """The score beyond which the p-value is at most `alpha`."""
         check_positive("alpha", alpha, 1)
-        rank = math.floor(alpha * (1 + len(self.draws)) + 1e-9)
-        return float(np.sort(self.draws)[-rank]) + self.tolerance if rank else math.inf
+        # Near the p-value of a test that stopped early, only the draws behind it can agree with it.
+        draws = self.made if self.planned and 2 * alpha >= self.pvalue else self.draws
+        rank = math.floor(alpha * (1 + len(draws)) + 1e-9)
+        return float(np.sort(draws)[-rank]) + self.tolerance if rank else math.inf

@@ -19,6 +19,7 @@ from meanmap.engine.pages import sum_rows
 from meanmap.kernels.automatic import constant_columns
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.primitives.labels import tally
+from meanmap.primitives.loops import line_sums
 from meanmap.rows.sorting import Flags, SortOrder, centred_runs, level_changes
 from meanmap.rows.structure import places_in_time
 
@@ -233,25 +234,42 @@ def _pvalue(features: Sequence[Floats], starts: Sequence[Flags]) -> float:
     if not features:
         return 1.0
     begins = np.concat(starts)
-    own, first, length = centred_runs(np.concat(features, axis=2), begins)
+    own, first, length = centred_runs(np.ascontiguousarray(np.concat(features, axis=2)), begins)
+    own = _unit_length(own)
     scores = [_window_scores(own, first, length, 1)]
     while length.max() >= _STEP * _LEAST_WINDOWS:
         scores.append(_window_scores(own, first, length, _STEP))
+        if length.max() <= _STEP * (_STEP * _LEAST_WINDOWS - 1):
+            break
         blocks = np.flatnonzero((np.arange(len(first)) - first) % _STEP == 0)
-        own, first, length = centred_runs(np.add.reduceat(own, blocks, axis=2), first[blocks] == blocks)
+        own, first, length = centred_runs(_block_sums(own, blocks), first[blocks] == blocks)
+        own = _unit_length(own)
     return _tail(np.array(scores))
 
 
-def _window_scores(centred: Floats, first: Ints, length: Ints, window: int) -> Floats:
+def _unit_length(centred: Floats) -> Floats:
+    centred *= _inverse_root(np.vecdot(centred, centred))[:, :, None]
+    return centred
+
+
+def _block_sums(own: Floats, blocks: Ints) -> Floats:
+    if own.shape[2] != _STEP * len(blocks):
+        return np.add.reduceat(own, blocks, axis=2)
+    return np.asarray((own.reshape(-1, _STEP) @ np.ones(_STEP, own.dtype)).reshape(*own.shape[:2], -1))
+
+
+def _window_scores(own: Floats, first: Ints, length: Ints, window: int) -> Floats:
     """Each entry times the sum of the `window` before it in its run."""
-    own = centred * _inverse_root(np.einsum("ijk,ijk->ij", centred, centred))[:, :, None]
     earlier = np.minimum(np.arange(len(first)) - first, window)
     # Centring makes the other entries of a run lean away from each one, which this term undoes.
     products = own * (earlier / np.maximum(length - 1, 1)).astype(np.float32)
+    # As one long line, the features take a shift in one sweep.
+    line, sums = own.reshape(-1), products.reshape(-1)
     for lag in range(1, window + 1):
-        products[..., lag:] += own[..., :-lag]
-        outside = lag + np.flatnonzero(earlier[lag:] < lag)
-        products[..., outside] -= own[..., outside - lag]
+        outside = np.flatnonzero(earlier < lag)
+        kept = products[..., outside]
+        sums[lag:] += line[:-lag]
+        products[..., outside] = kept
     products *= own
     return _scores(products, float(earlier.mean()) / len(first))
 
@@ -263,8 +281,8 @@ def _scores(products: Floats, least: float) -> Floats:
     the `least` that shuffles give it.
     """
     parts = products.sum(axis=1, keepdims=True), products
-    sums = np.hstack([part.sum(axis=2) for part in parts])
-    squares = np.hstack([np.einsum("ijk,ijk->ij", part, part) for part in parts])
+    sums = np.hstack([line_sums(part, 2) for part in parts])
+    squares = np.hstack([np.vecdot(part, part) for part in parts])
     floors = least * (squares > 0)
     floors[:, 0] = floors[:, 1:].sum(axis=1)
     return np.asarray(sums * _inverse_root(np.maximum(squares, floors)))

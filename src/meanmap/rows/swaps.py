@@ -13,6 +13,7 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.partition import Partition
 
 _FEW_BINS = 48
+_WHOLE_IN_FLOAT32 = 2**24
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,16 @@ class Assignments:
         """The rows of each sample, in the order of `masks`. Groups carry their sizes with them."""
         if self.samples > 2:
             return [self.bins.sizes[members].sum(axis=1) for members in self.members]
-        first = self.bins.sizes @ self.masks[0]
-        return [first, self.bins.sizes.sum() - first]
+        sizes, total = self.bins.sizes, self.bins.sizes.sum()
+        first = ((sizes.astype(np.float32) if total < _WHOLE_IN_FLOAT32 else sizes) @ self.masks[0]).astype(
+            float
+        )
+        return [first, total - first]
+
+    @cached_property
+    def _contrast(self) -> Floats:
+        """Of two samples: what takes centred sums of bins to the root of their sum of squares."""
+        return np.asarray(self.masks[0] * np.sqrt(1 / self.sizes[0] + 1 / self.sizes[1]).astype(np.float32))
 
     def within(self, matrices: Floats) -> list[Floats]:
         """For each sample, (matrices, draws): the sum of each symmetric matrix over pairs of its bins."""
@@ -123,12 +132,11 @@ class Assignments:
                 sum(flat.take(own * side + members, axis=0).sum(axis=1).T for own in members.T[:, :, None])  # type: ignore[misc]
                 for members in self.members
             ]
-        sums = []
-        for mask in (each.T.astype(matrices.dtype, copy=False) for each in self.masks):
-            sums.append(np.stack([np.einsum("db,db->d", mask @ matrix, mask) for matrix in matrices]))
+        masks = [each.T.astype(matrices.dtype, copy=False) for each in self.masks]
+        sums = [np.stack([np.vecdot(mask @ matrix, mask) for matrix in matrices]) for mask in masks]
         if self.samples == 2:
             rows = matrices.sum(axis=2, dtype=np.float64)
-            sums.append(rows.sum(axis=1)[:, None] - 2 * rows @ self.masks[0] + sums[0])
+            sums.append(rows.sum(axis=1)[:, None] - 2 * rows.astype(matrices.dtype) @ masks[0].T + sums[0])
         return sums
 
     def between_squares(self, centred: Floats, strongest: bool = False) -> Floats:
@@ -137,9 +145,8 @@ class Assignments:
         With `strongest`, it is the largest such sum for one sample against all the others together.
         """
         if self.samples == 2:
-            squares = np.square(centred @ self.masks[0])
-            squares *= (1 / self.sizes[0] + 1 / self.sizes[1]).astype(np.float32)
-            return np.asarray(squares)
+            roots = centred @ self._contrast
+            return np.asarray(np.square(roots, out=roots))
         by_bin, rows = np.ascontiguousarray(centred.T), self.bins.sizes.sum()
         squares = np.zeros((len(self.owners), len(centred)), np.float32)
         for members, size in zip(self.members, self.sizes, strict=True):

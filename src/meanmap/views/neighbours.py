@@ -18,7 +18,7 @@ from meanmap.views.fitting import Fitting
 from meanmap.views.ranks import RankScores
 from meanmap.views.space import Batch, Space, at_rung
 
-_CENTRES = 192
+_FEWEST_CENTRES, _MOST_CENTRES, _ROWS_A_CENTRE = 96, 192, 8
 _NOTABLE = 4.0
 _SOFTNESS = 0.4
 """Below ½, the mean of exp(softness·χ²) is finite."""
@@ -76,12 +76,15 @@ class ClusterView(FeatureView):
     def fit(cls, rows: Fitting) -> Self | None:
         nearest = rows.get(rows.space.nearest)
         step = nearest[rows.landmark_rows]
-        one = step[:, evenly(len(step), _CENTRES)]
+        centres = min(max(len(rows.whole) // _ROWS_A_CENTRE, _FEWEST_CENTRES), _MOST_CENTRES)
+        one = step[:, evenly(len(step), centres)]
         walks = np.concat([one, step @ (step @ one)], axis=1)
+        mean = nearest.mean(axis=0) @ walks
         reached = nearest @ walks
-        spread = reached.std(axis=0)
+        reached -= mean
+        spread = np.sqrt(np.einsum("ij,ij->j", reached, reached) / len(reached))
         # A row's shares add up to 1, so the mean can be taken off the matrix.
-        return cls(rows.space, (walks - reached.mean(axis=0)) / np.where(spread > 1e-4, spread, np.inf))
+        return cls(rows.space, (walks - mean) / np.where(spread > 1e-4, spread, np.inf))
 
     @property
     def width(self) -> int:

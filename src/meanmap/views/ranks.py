@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -49,13 +49,22 @@ class RankScores:
         edges, counts = _edges_and_counts(ordered, tolerance)
         # Columns without ties all have the same counts, and so the same table.
         _, first, which = np.unique(counts @ _HASH, return_index=True, return_inverse=True)
-        shares = counts[first].astype(np.float64)
-        shares[:, [0, -2, -1]] += 0.5 * unseen
-        return cls(edges, orthonormal_scores(shares / shares.sum(axis=1, keepdims=True), features)[which])
+        tables = _tables if len(first) > 1 else _recent_tables
+        return cls(edges, tables(counts[first].astype(np.float64).tobytes(), unseen, features)[which])
 
     def __call__(self, values: Floats) -> Floats:
         """(rows, columns, features), in float32."""
         return self.table.reshape(-1, self.table.shape[2]).take(_cells(values, self.edges), axis=0)
+
+
+def _tables(counts: bytes, unseen: bool, features: int) -> Floats:
+    shares = np.frombuffer(counts).reshape(-1, _EDGES + 2).copy()
+    shares[:, [0, -2, -1]] += 0.5 * unseen
+    return orthonormal_scores(shares / shares.sum(axis=1, keepdims=True), features)
+
+
+_recent_tables = lru_cache(64)(_tables)
+"""Without ties, the table depends on the number of rows alone."""
 
 
 def _edges_and_counts(ordered: Floats, tolerance: Callable[[Floats], Floats] | float) -> tuple[Floats, Ints]:

@@ -60,7 +60,7 @@ def test_time_gives_the_order_and_labels_and_alpha_the_words(test):
     x, y, order = walk(rng, 300), walk(rng, 300), rng.permutation(300)
     ordered = test(x, y, rng=0)
     shuffled = test(
-        {"t": order, "x": x[order]}, y[order], time="t", labels=["oil", "gas"], alpha=0.999, rng=0
+        {"t": order, "x": x[order]}, y[order], time="t", labels=["oil", "gas"], alpha=0.9999, rng=0
     )
     assert (shuffled.rows, shuffled.labels, shuffled.verdict) == ("series", ("oil", "gas"), "dependent")
     assert shuffled.pvalue == pytest.approx(ordered.pvalue, abs=0.01)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from meanmap.inference.independence.statistics import Matchings
 from meanmap.inference.independence.tables import FeaturePairs, Table, tables
 from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.blocks import Blocks
+
+_MANY = 8192
+"""So many pairs repay loading a compiled loop."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Correlations:
     """For each draw."""
     doubt: str | None = None
     """Why the rows are too few to show any of them, if they are."""
+    strongest: Callable[[Any], Floats] | None = None
+    """For very many pairs, a short cut to the largest square of each feature of x, and then of y."""
 
 
 def correlations(
@@ -58,4 +64,17 @@ def _swapped(table: Table, freedom: float) -> Correlations:
         sums = draws.mask @ flat
         return np.asarray(np.square(sums, out=sums).T)
 
-    return Correlations(table.products.trace() / freedom**0.5, squares, 8 * flat.shape[1])
+    observed = table.products.trace() / freedom**0.5
+    strongest = partial(_strongest, flat.reshape(g * g, *observed.shape)) if observed.size > _MANY else None
+    return Correlations(observed, squares, 8 * flat.shape[1], strongest=strongest)
+
+
+def _strongest(table: Floats, draws: Matchings) -> Floats:
+    from meanmap.primitives.compiled_draws import largest_sums
+
+    by_x, by_y = found = [np.zeros((len(draws.meetings), count), np.int32) for count in table.shape[1:]]
+    if table.shape[1] > table.shape[2]:  # the loop runs along the longer side
+        table, by_x, by_y = table.mT, by_y, by_x
+    meetings = np.pad(draws.meetings, ((0, 0), (0, -draws.count % 4)), constant_values=len(table))
+    largest_sums(table, meetings, by_x, by_y)
+    return np.square(np.hstack(found).view(np.float32).T, order="C")

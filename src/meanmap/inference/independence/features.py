@@ -26,8 +26,8 @@ _LANDMARKS, _SMOOTH, _LINEAR, _PARTNERS = 256, 32, 32, 4
 _BROAD_SMOOTH = 8
 """Finer features rest on too few stretches or groups for their products to show their own noise."""
 _ALL_PAIRS, _MOST_PAIRS = 8192, 65_536
-_WIDE = 256
-"""Between two variables this wide, the spread of one column against all others is past finding."""
+_SHAPED, _WIDE = 32, 256
+"""Between two variables wider than these, one column's shape, and then its spread, is past finding."""
 _OWN_STRATA, _STRATUM_FEATURES = 12, 9
 
 
@@ -109,8 +109,9 @@ class Related:
     ) -> Related:
         paired = _paired(x, y)
         alone: tuple[Ints, Ints] = np.arange(len(x.column)), np.arange(len(y.column))
-        if min(x.schema.width, y.schema.width) > _WIDE:
-            alone = x.having(CENTRE, SHARES), y.having(CENTRE, SHARES)
+        if (width := min(x.schema.width, y.schema.width)) > _SHAPED:
+            aspects = (CENTRE, SHARES) if width > _WIDE else (CENTRE, SHARES, SPREAD, MISSING)
+            alone = x.having(*aspects), y.having(*aspects)
         few = strata is not None and 0 < strata.max() < _OWN_STRATA
         scales = (len(strata) / np.bincount(strata)) ** 0.5 if strata is not None and few else np.zeros(0)
         work = x.encoder.row_work + y.encoder.row_work + 20 * (len(x.column) + len(y.column))

@@ -110,6 +110,11 @@ class Regression:
     def residuals(self, features: Floats, penalty: float) -> Floats:
         return self._left(*self._projected(features), penalty)
 
+    def gram_left(self, features: Floats, penalty: float) -> Floats:
+        """The inner products of `features` with their residuals, at half the cost of those."""
+        centred, along = self._projected(features)
+        return np.asarray(centred.T @ centred - along.T @ (along / (self.values[:, None] + penalty)))
+
     def freedom_left(self, penalty: float) -> float:
         return self.freedom - float(np.sum(self.values / (self.values + penalty)))
 
@@ -188,35 +193,34 @@ class Extended(Fit):
     regression: Regression
     doubtful: NDArray[np.bool_]
     """The rows whose residuals may be mostly the error of the fit."""
-    taken: tuple[tuple[Floats, Floats], ...] = ()
-    """Terms, and how the residuals move with their sums along those."""
+    taken: Floats
+    """(rows, directions): what is left of the further terms, whitened."""
 
     @classmethod
     def of(cls, regression: Regression, fit: Fit) -> Extended:
-        return cls(fit.residuals, fit.penalty, regression, np.zeros(len(fit.residuals), bool))
+        nothing = fit.residuals[:, :0]
+        return cls(fit.residuals, fit.penalty, regression, np.zeros(len(nothing), bool), nothing)
 
     def left_of(self, terms: Floats) -> Floats:
         """What the fit so far leaves of (rows, terms)."""
-        lefts = self.regression.residuals(terms, self.penalty)
-        for earlier, shares in self.taken:
-            lefts -= shares @ (earlier.T @ lefts)
-        return lefts
+        return self.regression.residuals(terms, self.penalty) - self.taken @ (self.taken.T @ terms)
 
     def pvalue(self, terms: Floats, column: int) -> float:
         """For what these terms would explain of a column of the residuals."""
         from scipy.special import chdtrc
 
-        residuals = self.residuals[:, column]
-        explained = np.sum((residuals @ terms @ _whitening(terms, self.left_of(terms))) ** 2)
+        residuals, shared = self.residuals[:, column], self.taken.T @ terms
+        gram = self.regression.gram_left(terms, self.penalty) - shared.T @ shared
+        explained = np.sum((residuals @ terms @ _whitening(terms, gram)) ** 2)
         variance = residuals @ residuals / max(self.regression.freedom_left(self.penalty), 1)
         return float(chdtrc(terms.shape[1] - 1, explained / (variance + 1e-300)))
 
     def with_terms(self, terms: Floats) -> Extended:
         lefts = self.left_of(terms)
-        whitening = _whitening(terms, lefts)
-        shares = lefts @ whitening @ whitening.T
-        residuals = self.residuals - shares @ (terms.T @ self.residuals)
-        return replace(self, residuals=residuals, taken=(*self.taken, (terms, shares)))
+        whitening = _whitening(terms, terms.T @ lefts)
+        fresh = lefts @ whitening
+        residuals = self.residuals - fresh @ (whitening.T @ (terms.T @ self.residuals))
+        return replace(self, residuals=residuals, taken=np.hstack([self.taken, fresh]))
 
     def doubting(self, rows: Ints, errors: Floats | None = None) -> Extended:
         """The `errors` of these rows are taken out of the features, lest they sway the fit of the others."""
@@ -225,9 +229,9 @@ class Extended(Fit):
         return replace(self, residuals=self.residuals - swayed, doubtful=self.doubtful | added)
 
 
-def _whitening(terms: Floats, lefts: Floats) -> Floats:
+def _whitening(terms: Floats, gram: Floats) -> Floats:
     """(terms, directions), without those that the fit spans already."""
     scales = 1 / np.sqrt(np.einsum("ij,ij->j", terms, terms) + 1e-300)
-    values, vectors = np.linalg.eigh(terms.T @ lefts * np.outer(scales, scales))
+    values, vectors = np.linalg.eigh(gram * np.outer(scales, scales))
     kept = values > _SPANNED
     return np.asarray(scales[:, None] * vectors[:, kept] / np.sqrt(values[kept]))

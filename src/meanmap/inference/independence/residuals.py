@@ -30,6 +30,7 @@ _FAR, _FAR_SHARE = 20.0, 0.02
 """In mean residuals from the centre; and the most rows that are set aside for it."""
 _FREED_ROWS = 16
 """So many of the farthest get a term each, or their errors would ripple through the fit of the others."""
+_PLAINLY_LESS = 0.9
 _TIED_SHARE = 0.2
 _ROUNDING, _SMALL = 1e-6, 0.05
 
@@ -101,7 +102,7 @@ def _departures(regression: Regression, variable: Standard) -> Extended:
     both = regression.fit(columns, _UNDERSMOOTHING)
     plain, ranked = _spreads(both.residuals).reshape(2, -1)
     forms = [as_given + len(plain) * (ranked <= plain)]
-    if (ranked <= plain).any() and regression.conditions.polynomials:
+    if (ranked < _PLAINLY_LESS * plain).any() and regression.conditions.polynomials:
         forms.append(as_given)  # ranks fit a steep effect better only until its bend is found
     fits = [_bent(regression, Fit(both.residuals[:, own], both.penalty), columns[:, own]) for own in forms]
     best = int(np.argmin([_spreads(each.residuals[~each.doubtful]).mean() for each in fits]))

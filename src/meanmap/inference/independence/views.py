@@ -36,13 +36,13 @@ def lone_view(
 
 
 def ladder_view(statistic: BlockStatistic, kernels: Sequence[Kernel]) -> View[Matchings]:
-    """A dependence of any kind, at some scale."""
+    """A dependence of any kind, at some scale. The widest count least, as other views see what they do."""
     automatic = [kernel for kernel in kernels if isinstance(kernel, Automatic)]
     # The bias can dwarf the variation, which float32 would then lose.
     level = statistic(Matchings(np.arange(round(len(statistic.single) ** 0.5))[None]))
     return View(
         lambda draws: statistic(draws) - level,
-        shared_weight(WEIGHTS["ladder"], 1 + (np.arange(len(statistic.noise)) == 0)),
+        shared_weight(WEIGHTS["ladder"], (1 + np.arange(len(statistic.noise))) ** 2),
         statistic.noise,
         lambda rung: (scale_in_words(rung), tuple(at_rung(kernel, rung) for kernel in automatic)),
         len(statistic.single),
@@ -183,8 +183,11 @@ def _pair_view(related: Related) -> ColumnView:
 
     aspects = np.concat([x.aspect[left], y.aspect[right]])
     weights = shared_weight(WEIGHTS["pairs"], np.where(aspects == CENTRE, 2, 1))
+    view = view_of(related.pairs, combine, weights, describe)
+    if related.pairs.strongest:
+        view = replace(view, statistics=related.pairs.strongest, width=len(weights))
     return ColumnView(
-        view_of(related.pairs, combine, weights, describe),
+        view,
         np.concat([x.column[left], y.column[right] + x.schema.width]),
         combine(observed),
         np.repeat(1 + 1.5 * np.log(observed.shape[::-1]), observed.shape),

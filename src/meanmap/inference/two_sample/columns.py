@@ -18,6 +18,7 @@ from meanmap.rows.structure import Structure
 from meanmap.views.encoder import Encoder
 from meanmap.views.far import FarView
 from meanmap.views.marginal import ColumnView, VectorView
+from meanmap.views.ranks import SHAPE
 
 _MOST_DRAWS = 19_999
 _VIEWS = (ColumnView, VectorView, FarView)
@@ -132,7 +133,19 @@ def _evidence(
     # As in the test itself, half the weight lets the plainer of two clear members explain the change.
     weakest_first = np.argsort(panel.evidence(bins.group.given)[:, 0] + np.log(shares) / 2).tolist()
     clearest = {int(subjects[i]): members[i] for i in weakest_first}
+    for subject, (view, member) in clearest.items():
+        if isinstance(view, ColumnView) and view.aspect(member) == "shape":
+            clearest[subject] = view, _largest_aspect(view, member, sums[view.name], bins)
     return panel.adjusted_pvalues(subjects, shares, len(entry)), clearest
+
+
+def _largest_aspect(view: ColumnView, shape: int, sums: Floats, bins: Partition) -> int:
+    """In a series, the shape is often the surest sign of a far larger change of centre or spread."""
+    features = view.features
+    own = np.flatnonzero((features.column == view.subjects[shape]) & (features.aspect <= SHAPE))
+    squares = bins.sample_sizes @ _sample_means(bins.centred(sums[:, own]), bins) ** 2
+    members = np.searchsorted(features.members, own, side="right") - 1
+    return int(np.bincount(members, squares).argmax())
 
 
 def _shares_within_entries(view: ColumnView | VectorView | FarView, entry: Ints) -> Floats:

@@ -75,16 +75,16 @@ class Comparison(PooledQuestion):
         if self.search and self.options.method == "permutation" and isinstance(kernel, Automatic):
             encoder = Encoder.fit(rows, _sound_views(bins, rows.width), kernel, unseen=False)
         sums = kernel_sums(rows, kernel, encoder.spacing if encoder else None, bins, self.options)
-        form = bins.gram_statistic(sums.bins)
         if encoder:
             summed = encoder.sums(rows, bins.labels, len(bins), bins.weights)
-            views = [ladder_view(form, bins, encoder.kernel), *encoder_views(encoder, summed, bins)]
+            ladder, doubt = ladder_view(sums.bins, bins, encoder.kernel)
+            views = [ladder, *encoder_views(encoder, summed, bins)]
         else:
-            views = [
-                View(
-                    form, np.ones(1), form.noise, lambda _: (scale_in_words(0), kernel), len(bins), form.work
-                )
-            ]
+            form, seen = bins.gram_statistic(sums.bins), (scale_in_words(0), kernel)
+            views, doubt = (
+                [View(form, np.ones(1), form.noise, lambda _: seen, len(bins), form.work)],
+                form.doubt,
+            )
         statistic, effect = estimate(sums, rows, bins)
         return Measurement(
             question=replace(self, kernel=kernel, features=sums.features, encoder=encoder, summed=summed),
@@ -101,7 +101,7 @@ class Comparison(PooledQuestion):
                 *sums.notes,
                 *group_notes(self.pooled),
             ],
-            doubt=form.doubt,
+            doubt=doubt,
             bound=(far.pvalue, far.words) if (far := self.far_stretch) else None,
         )
 

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from meanmap.engine.sums import BinSums
 from meanmap.kernels.automatic import Automatic
 from meanmap.nulls.adaptive import View, shared_weight
 from meanmap.primitives.arrays import Floats
-from meanmap.rows.partition import GramStatistic, Partition
+from meanmap.rows.partition import Partition
 from meanmap.rows.rotated import Rotated
 from meanmap.views.base import FeatureView, on_columns
 from meanmap.views.encoder import Encoder
@@ -23,27 +24,32 @@ from meanmap.views.space import at_rung, scale_in_words
 SampleView: TypeAlias = View[Any]
 
 _LADDER_WORTH, _ODD_SAMPLE_WORTH = 0.04, 0.3
+_RUNG_STEP = 3
+"""Each rung costs more than any other member, and those in between add no power."""
 _LEVEL_WORTH = 1.0
 """A series has few independent stretches to search with, and what changes in one is mostly a level."""
 _NOISE = 1e-7
 """Sums of squares of standardised features are near 1."""
 
 
-def ladder_view(statistic: GramStatistic, bins: Partition, kernel: Automatic) -> SampleView:
-    """A difference of any kind, at some scale. A long ladder, as in few dimensions, is worth more.
+def ladder_view(sums: BinSums, bins: Partition, kernel: Automatic) -> tuple[SampleView, str | None]:
+    """A difference of any kind, at some scale; and why the rows are too few to show one, if they are.
 
-    Its widest rungs then count less, as other views see what they see.
+    A long ladder, as in few dimensions, is worth more. Its widest rungs then count less, as other views see
+    what they see.
     """
-    rungs = len(statistic.noise)
-    shares = np.minimum(np.arange(rungs) + 1, 5 if rungs > 6 else 1)
+    count = len(sums.between)
+    rungs = np.linspace(0, count - 1, -(-(count - 1) // _RUNG_STEP) + 1).round().astype(np.intp)
+    statistic = bins.gram_statistic(BinSums(sums.between[rungs], sums.diagonal[rungs]))
+    shares = np.minimum(rungs + 1, 5 if count > 6 else 1)
     return View(
         statistic,
-        shared_weight(_LADDER_WORTH * max(1, rungs / 5), shares),
+        shared_weight(_LADDER_WORTH * max(1, count / 5), shares),
         statistic.noise,
-        lambda rung: (scale_in_words(rung), at_rung(kernel, rung)),
+        lambda member: (scale_in_words(rungs[member]), at_rung(kernel, rungs[member])),
         len(bins),
         statistic.work,
-    )
+    ), statistic.doubt
 
 
 def encoder_views(encoder: Encoder, sums: Mapping[str, Floats], bins: Partition) -> list[SampleView]:

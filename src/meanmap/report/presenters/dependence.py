@@ -34,6 +34,7 @@ class Presenter(TestPresenter):
 
     def claim(self) -> str:
         labels, given = self.result.labels, self.result.given
+        labels = tuple(f"({label})" if ", " in label else label for label in labels)
         who = series(labels) if len(labels) <= NAMED else f"the {len(labels)} variables"
         how = "on each other" if len(labels) == 2 else "jointly"
         return f"{who} depend {how}, given {given}" if given else f"{who} depend {how}"

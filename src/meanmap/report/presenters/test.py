@@ -122,7 +122,7 @@ class TestPresenter(BasePresenter[TestResult]):
         if result.verdict == "cannot tell":
             return f"{self._doubt().rstrip('.')} ({p})."
         if result.pvalue > _ORDINARY:
-            often = f"{result.pvalue:.0%} of the time"
+            often = f"{float(number(result.pvalue, 2)):.0%} of the time"
         elif result.pvalue < 1e-6:
             often = "less than once in a million tries"
         else:
