@@ -18,7 +18,7 @@ from meanmap.views.fitting import Fitting
 from meanmap.views.ranks import RankScores
 from meanmap.views.space import Batch, Space, at_rung
 
-_FEWEST_CENTRES, _MOST_CENTRES, _ROWS_A_CENTRE = 96, 192, 8
+_CENTRES = 192
 _NOTABLE = 4.0
 _SOFTNESS = 0.4
 """Below ½, the mean of exp(softness·χ²) is finite."""
@@ -76,8 +76,7 @@ class ClusterView(FeatureView):
     def fit(cls, rows: Fitting) -> Self | None:
         nearest = rows.get(rows.space.nearest)
         step = nearest[rows.landmark_rows]
-        centres = min(max(len(rows.whole) // _ROWS_A_CENTRE, _FEWEST_CENTRES), _MOST_CENTRES)
-        one = step[:, evenly(len(step), centres)]
+        one = step[:, evenly(len(step), _CENTRES)]
         walks = np.concat([one, step @ (step @ one)], axis=1)
         mean = nearest.mean(axis=0) @ walks
         reached = nearest @ walks
