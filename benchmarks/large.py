@@ -1,6 +1,6 @@
 """Speed, memory and power on many rows.
 
-python -m benchmarks.large {peer,growth,memory,peer-power,power,dependence-power} [--runs N]
+python -m benchmarks.large {peer,growth,steps,memory,peer-power,power,dependence-power} [--runs N]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import duckdb
@@ -62,6 +63,34 @@ def growth(_):
             small = seconds(test, x[:100_000], y[:100_000], kernel=kernel, rng=0, repeats=2)
             large = seconds(test, x, y, kernel=kernel, rng=0)
             print(f"{test.__name__ + ', ' + name:<26}{small:9.2f}{large:11.2f}{large / small:7.1f}")
+
+
+def steps(_):
+    """How much longer any size takes than a larger one, at sizes on both sides of each change of method."""
+    sizes = (
+        500,
+        1000,
+        1800,
+        2900,
+        4000,
+        6000,
+        6100,
+        8192,
+        8300,
+        20_000,
+        30_000,
+        49_000,
+        51_000,
+        199_000,
+        201_000,
+    )
+    for test, width in product((mm.mmd_test, mm.hsic_test), (1, 3, WIDTH, 30)):
+        x, y = np.random.default_rng(0).normal(size=(2, sizes[-1], width))
+        times = np.array([seconds(test, x[:n], y[:n], rng=0, repeats=2) for n in sizes])
+        ratios = times / np.minimum.accumulate(times[::-1])[::-1]
+        print(
+            f"{test.__name__}, {width} columns: {ratios.max():.2f} at {sizes[ratios.argmax()]:,}", flush=True
+        )
 
 
 _MEASURED = """
@@ -141,6 +170,7 @@ def _kept_power(test, problems, options):
 PARTS = {
     "peer": peer,
     "growth": growth,
+    "steps": steps,
     "memory": memory,
     "peer-power": peer_power,
     "power": lambda options: _kept_power(mm.mmd_test, PUBLISHED, options),

@@ -1,5 +1,6 @@
 """Whether a statistic is computed on the full kernel or on features, and on which features."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
@@ -11,6 +12,7 @@ from meanmap.engine.features import FeatureMap, Nystrom
 from meanmap.engine.fourier import FourierFeatures
 from meanmap.errors import InputError, check_choice, check_count, option
 from meanmap.kernels.base import Kernel, Points
+from meanmap.kernels.geometry import RadialPoints
 
 Approximation: TypeAlias = Literal["auto", "nystrom", "fourier"] | None
 Rng: TypeAlias = int | np.random.Generator | None
@@ -22,6 +24,8 @@ FULL_ROWS = 400_000
 _FULL_CELLS = 2**25
 _SPARSE_CELLS = 2**24
 """A larger sparse matrix is not made dense unasked."""
+_FEW_DIMENSIONS = 12
+"""Up to here, the default number of features gives an effect to within a few per cent."""
 _CELL_COST = 1 / 60
 """The least work for one column of one pair of rows, counting each pair once."""
 
@@ -47,11 +51,15 @@ def full_points(
     work: Callable[[list[Points]], float],
     *,
     any_size: bool = False,
+    search_rows: float = math.inf,
 ) -> list[Points] | None:
     """The `points` of the loaded `samples` if the full kernel is to be used, or None for features.
 
     `"auto"` uses it where its `work` is affordable. Very large samples are not even looked at, unless they
     are in memory and `any_size` is set, as it is for an estimate that an exact shortcut may reach.
+
+    A search has other views, so it wants the kernel mostly for its statistic. In few dimensions features
+    give that well, and above `search_rows` they are much faster.
     """
     if approximation not in (None, "auto"):
         return None
@@ -59,7 +67,12 @@ def full_points(
     if approximation == "auto" and not in_reach and _too_large(samples):
         return None
     full = points([sample.loaded() for sample in samples])
-    return full if approximation is None or affordable(work(full)) else None
+    if approximation is None:
+        return full
+    narrow = all(isinstance(each, RadialPoints) and each.dimensions <= _FEW_DIMENSIONS for each in full)
+    if narrow and len(full[0]) > search_rows:
+        return None
+    return full if affordable(work(full)) else None
 
 
 def _too_large(samples: Sequence[Sample]) -> bool:

@@ -84,6 +84,11 @@ class RadialPoints(Points):
     def model(self) -> Array:
         return self[:1].gram(self[:1]) if isinstance(self.profile, Mixture) else self.cloud.rows[:0]
 
+    @property
+    def dimensions(self) -> float:
+        """Those of the space, or infinitely many if it has categories of many levels."""
+        return self.cloud.coordinates.shape[1] if self.codes is None else np.inf
+
     def separation(self, other: Self) -> Array:
         if self.manhattan:
             return differences(self.cloud.coordinates, other.cloud.coordinates, absolute=True)

@@ -25,6 +25,7 @@ from meanmap.primitives.arrays import Floats, Ints
 from meanmap.rows.blocks import MOST_BLOCKS, Blocks
 
 RANK, _MOST_RANK = 64, 512
+_SEARCH_ROWS = 6000
 _TYPICAL_ROWS, _EXACT_EFFECT_ROWS = 2048, 8192
 
 
@@ -44,6 +45,7 @@ def measure_hsic(
     options: Options,
     blocks: Blocks | None,
     rungs: int = 1,
+    search: bool = False,
 ) -> Hsic:
     """For adapted kernels. With `blocks`, the form holds each kernel's first `rungs` repeated squares."""
     use = Use(contrast=True, ranking=True, squarings=rungs - 1)
@@ -52,6 +54,7 @@ def measure_hsic(
         variables,
         lambda loaded: [kernel.points(each, use) for kernel, each in zip(kernels, loaded, strict=True)],
         lambda points: block_work(points[0], points[1], len(blocks or ()), rungs) / 2,
+        search_rows=_SEARCH_ROWS if search else np.inf,
     ):
         return _in_full(full, blocks, rungs)
     if (rank := options.rank or RANK) > _MOST_RANK:

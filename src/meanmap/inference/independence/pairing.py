@@ -42,8 +42,8 @@ from meanmap.rows.trend import is_clock, trend_pvalues
 SINGLE_ROWS = 64
 """With one full kernel, so few rows are shuffled one by one."""
 _MOST_RUNGS, _COMPONENTS = 5, 32
-_LADDER_PAIRS, _FACTORED_COLUMNS = 2**24, 2
-"""Each rung costs a pass over all pairs of rows, unless the variables are narrow enough to be factored."""
+_LADDER_PAIRS = 2**24
+"""Each rung costs a pass over all pairs of rows."""
 _INTERVAL_ROWS = 16_384
 
 
@@ -110,7 +110,7 @@ class Pairing(Dependence):
 
     def estimated(self, blocks: Blocks | None, rungs: int = 1) -> tuple[Pairing, Hsic]:
         """HSIC under the adapted kernels, within strata if there are any, and the question that knows it."""
-        hsic = measure_hsic(self.variables, self.kernels, self.options, blocks, rungs)
+        hsic = measure_hsic(self.variables, self.kernels, self.options, blocks, rungs, self.searching)
         fitted = replace(self, maps=hsic.maps)
         if self.structure.strata is not None:
             hsic = WithinStrata.of(fitted._points, self.layout(), self.structure).estimates(hsic, blocks)
@@ -192,6 +192,4 @@ def _rungs(related: Related, count: int) -> int:
     """The ladder goes down to the distance between near neighbours, as far as that is cheap."""
     sides = related.x, related.y
     rungs = min(_MOST_RUNGS, 1 + max(each.encoder.spacing.rung(count, 1) for each in sides))
-    if max(each.schema.width for each in sides) <= _FACTORED_COLUMNS:
-        return rungs
     return min(rungs, max(_LADDER_PAIRS // count**2, 1))

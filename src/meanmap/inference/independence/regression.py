@@ -20,7 +20,7 @@ from meanmap.rows.structure import Structure, places_in_time
 
 Result = TypeVar("Result")
 
-_HELD_CELLS, _PAGE_ROWS = 2**24, 4096
+_HELD_CELLS, _PAGE_ROWS = 2**25, 4096
 _PENALTIES = np.logspace(-12, -1, 34)
 """For each row."""
 _MODULATORS, _PROBES = 6, 16
@@ -78,8 +78,12 @@ class Regression:
         self.conditions, self.structure, self.basis = conditions, structure, Basis.of(conditions, rank)
         first = self.basis(slice(_PAGE_ROWS))
         self.width = first.shape[1]
-        if count * self.width <= _HELD_CELLS:
-            self.held = first if count <= _PAGE_ROWS else np.concat(list(self._pages(lambda _, rows: rows)))
+        if count <= _PAGE_ROWS:
+            self.held = first
+        elif count * self.width <= _HELD_CELLS:
+            held = np.empty((count, self.width))
+            list(self._pages(held.__setitem__))
+            self.held = held
         gram: Any = 0
         sums: Any = 0
         for own_gram, own_sums in self._pages(lambda cut, rows: (rows.T @ rows, effects.sums(rows, cut))):
@@ -93,8 +97,8 @@ class Regression:
 
     def _pages(self, function: Callable[[slice, Floats], Result]) -> Iterator[Result]:
         count = len(self.conditions)
-        if self.held is not None:
-            return iter([function(slice(None), self.held)])
+        if (held := self.held) is not None:
+            return over_pages(lambda cut: function(cut, held[cut]), count, _PAGE_ROWS, 2.0 * held.size)
         work = count * self.width * (20.0 + self.width / 10)
         return over_pages(lambda cut: function(cut, self.basis(cut)), count, _PAGE_ROWS, work)
 

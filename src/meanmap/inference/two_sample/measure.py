@@ -27,6 +27,7 @@ from meanmap.rows.swaps import Swapped
 from meanmap.views.space import Spacing, at_rung
 
 _RANK, _SEARCH_RANK = 128, 256
+_SEARCH_ROWS = 16_384
 _SERIES_RUNGS = 4
 """A narrow kernel spreads a slow drift so thinly over its axes that none shows its memory."""
 _DIAGONAL_ROWS, _DIAGONAL_CELLS = 8192, 2**22
@@ -52,6 +53,7 @@ def kernel_sums(
         [rows],
         lambda own: [kernel.points(own[0], use)],
         lambda p: pass_work(p[0], rungs),
+        search_rows=_SEARCH_ROWS if spacing else math.inf,
     ):
         return KernelSums(bins.gram_sums(full[0], rungs))
     rank = options.rank or (_SEARCH_RANK if spacing else _RANK)
