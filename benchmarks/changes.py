@@ -171,6 +171,9 @@ def late(rows):
 CHANGES = {
     "normal+0.5": lambda rng: rng.normal(size=(400, 3)) + 0.5 * late(400),
     "normal+1": lambda rng: rng.normal(size=(400, 3)) + [1, 0, 0] * late(400),
+    "three+0.6": lambda rng: (
+        rng.normal(size=(600, 2)) + np.repeat([0, 0.6, 0, 0.6], [200, 130, 130, 140])[:, None] * [1, 0]
+    ),
     "ar0.5+1.5": lambda rng: autoregression(rng, 0.5, 400) + 1.5 * late(400),
     "ar0.9+3": lambda rng: autoregression(rng, 0.9, 400) + 3 * late(400),
     "ar0.9*2": lambda rng: autoregression(rng, 0.9, 400) * (1 + late(400)),

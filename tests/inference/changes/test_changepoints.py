@@ -80,6 +80,12 @@ def test_false_alarms_are_rare(name):
     assert sum(bool(found.changes) for found in runs) <= 4
 
 
+def test_a_level_that_wanders_beneath_noise_is_seldom_a_change():
+    # At a true rate of 15%, 7 or more of 16 have a chance of 0.006. A search blind to it alarms in 12.
+    draws = map(problems.NULLS["slow+noise"], problems.generators("slow+noise", 16))
+    assert sum(bool(mm.changepoints(rows, workers=1).changes) for rows in draws) <= 6
+
+
 @pytest.mark.parametrize("name", ["ar0.5+1.5", "ar0.9*3", "cycle+0.5"])
 def test_changes_in_series_are_found(name):
     runs = [mm.changepoints(problems.CHANGES[name](rng)) for rng in problems.generators(name, 8)]

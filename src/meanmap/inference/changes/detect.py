@@ -28,7 +28,8 @@ _CHECKED_CELLS, _WINDOWS = 2**20, 8
 _CHECKED_FEATURES = 256
 _RARE = 30
 """A feature with a greater kurtosis concerns too few rows for a normal approximation."""
-_FEWEST_POINTS = 48
+_FEWEST_POINTS, _STEPS_A_CHANGE = 24, 10
+"""The more changes a drift passed for, the more steps are averaged to show it above the noise."""
 _MILD_INFLATION = 4.0
 _SEARCH_COST = 7.0
 """About the log of the number of independent statistics that a search looks at."""
@@ -77,7 +78,7 @@ def detect(timeline: Timeline, every: int | Period | None, options: Options) -> 
     ):
         return sure
     # Memory that hides beneath noise, as that of clusters does, shows in averages of several steps.
-    width = 1 if wandering.size else min(2 * len(splits) - 2, len(steps) // _FEWEST_POINTS)
+    width = 1 if wandering.size else min(_STEPS_A_CHANGE * len(splits) - 2, len(steps) // _FEWEST_POINTS)
     return _as_series(steps, options, max(width, 1))
 
 

@@ -19,7 +19,8 @@ _RISK = 0.002
 _PLAIN_SHARE = 0.58
 """Changes every ten rows, however large, give at most 0.55. AR(0.8) gives 0.6."""
 _PLAIN_RATIO = 4.0
-_SLOW_LAGS = 6
+_SLOW_LAGS, _SLOW_RISK = 12, 0.05
+"""False changes absorb most of a slow drift, so what is left of it must be caught on slight evidence."""
 _SPANS, _SEVERAL = (1, 6, 24), 3
 _LEAST_INFLATION = 1.2
 _SHORT_CYCLE = 24.5
@@ -71,16 +72,17 @@ def row_inflation(scores: Floats, edges: Ints) -> float:
     """How much more a long mean varies than one of independent rows, or 1 if the stretches show no memory."""
     residuals = within_stretches(scores, edges)
     squares = np.square(residuals)
-    # Taking out a stretch's mean leaves its rows a correlation of −1/length.
-    lost = squares / np.repeat(np.diff(edges), np.diff(edges))[:, None].astype(np.float32)
-    earlier, flagged = np.zeros_like(residuals), np.zeros(scores.shape[1], bool)
-    for lag in range(1, _SLOW_LAGS + 1):
-        earlier[lag:] += residuals[:-lag]
-        if lag in (1, _SLOW_LAGS):
-            products = residuals * earlier + lag * lost
-            flagged |= _exceeds_chance(products)
-            if not flagged.any() and _exceeds_chance(products.sum(axis=1, keepdims=True)).any():
-                flagged[:] = True
+    lengths, firsts = (np.repeat(each, np.diff(edges)) for each in (np.diff(edges), edges[:-1]))
+    # Taking out a stretch's mean leaves its rows a correlation of −1/(length − 1).
+    lost = squares / np.maximum(lengths - 1, 1)[:, None].astype(np.float32)
+    rows, sums = np.arange(len(scores)), np.cumsum(residuals, axis=0) - residuals
+    flagged = np.zeros(scores.shape[1], bool)
+    for lags, risk in ((1, _RISK), (_SLOW_LAGS, _SLOW_RISK)):
+        since = np.maximum(rows - lags, firsts)
+        products = residuals * (sums - sums[since]) + (rows - since)[:, None].astype(np.float32) * lost
+        flagged |= _exceeds_chance(products, risk)
+        if not flagged.any() and _exceeds_chance(products.sum(axis=1, keepdims=True), risk).any():
+            flagged[:] = True
     if not flagged.any():
         return 1.0
     return max(1 + 2 * float(products[:, flagged].sum() / squares[:, flagged].sum()), _LEAST_INFLATION)
