@@ -227,6 +227,7 @@ CHANGES = {
     "the last 20% is + 10": partial(_ending, lambda values: values + 10, 0.2),
     "independent rows, the last 30% is + 0.7": _late_step,
     "−999 in 20 of 2,000 × 20": partial(_sentinels, 2000, 20, 20),
+    "−999 in 100 of 100,000 × 10": partial(_sentinels, 100_000, 10, 100),
     "−999 in 15 of 500 × 1": partial(_sentinels, 500, 1, 15),
     "15 far rows, each ten times": _copied_cluster,
 }

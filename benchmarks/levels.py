@@ -119,6 +119,11 @@ def two_sample_alarms(problem, rng, **options):
     return mm.mmd_test(*samples, **own, **options, **_quick(rng)).pvalue <= 0.05
 
 
+def _gate_fails(problem, rng):
+    samples, own = problem(rng)
+    return mm.gate(*samples, **own, **_quick(rng)).verdict == "fail"
+
+
 def checks():
     """Each check's name, its trial, and the least and the greatest rate that it may have."""
     real = DATA.is_dir()
@@ -133,6 +138,8 @@ def checks():
     ):
         for name, problem in problems.items():
             yield f"mmd: {name}", partial(two_sample_alarms, problem), *limits
+    for name, problem in nulls.items():
+        yield f"gate: {name}", partial(_gate_fails, problem), 0, EXACT_LEVEL
     for trials, limits in (
         (hard_pairs.NULLS, (0, APPROXIMATE_LEVEL)),
         (hard_pairs.CHANGES, (PLAIN_POWER, 1)),

@@ -309,3 +309,11 @@ def test_the_number_of_category_levels_is_limited():
 def test_one_sample_among_many_is_found(normal):
     assert mm.mmd_test(*(normal(40) for _ in range(29)), normal(40) + 1, rng=0).pvalue < 0.01
     assert mm.mmd_test(normal(500) + 1, *(normal(3) for _ in range(20)), rng=0).pvalue < 0.01
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_may_span_all_of_float64(normal):
+    x, y = normal(200, 2), normal(200, 2) + np.array([0, 1])
+    x[0, 0], y[0, 0] = 1e308, -1e308
+    result = mm.mmd_test(x, y, rng=0)
+    assert (result.verdict, next(iter(result.columns))) == ("differ", 1)

@@ -56,6 +56,8 @@ def column_gaps(values: Floats) -> Ints:
 
 def project(values: Floats, low: Floats, high: Floats) -> Floats:
     """A fixed weighted sum of the columns, each scaled to its range. A missing value lies below the range."""
+    if (high / 2 - low / 2 > np.finfo(float).max / 2).any():  # or the range would overflow
+        return project(values / 2, low / 2, high / 2)
     weights = np.random.default_rng(0).uniform(1, 2, len(low)) / np.where(
         high > low, np.maximum(high - low, 1e-305), np.inf
     )
