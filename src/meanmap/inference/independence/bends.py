@@ -18,8 +18,9 @@ from meanmap.primitives.ranks import midranks
 
 SCANNED_COLUMNS = 2
 """The leading features of a variable show where its others bend or jump."""
-_PLAIN = 0.02
-"""Needless bends cost power, so one is fitted only if its p-value is below this."""
+_HINT = 0.2
+"""The p-value below which a bend is fitted. The bumps hide most of a real one, and a needless one costs only
+a little power."""
 _KNOTS, _ROUGH_STEPS, _FINE_STEPS = 4.0, 2, 4
 """Times the fourth root of the rows. Half as many serve while the index is still rough."""
 _DAMPING = 1e-3
@@ -116,7 +117,7 @@ class _Bend:
 
 
 def with_bends(fit: Extended, features: Floats) -> Extended:
-    """`fit`, of these `features`, with the bends that its residuals plainly show."""
+    """`fit`, of these `features`, with the bends that its residuals hint at."""
     from scipy.special import ndtri
 
     polynomials, knots = fit.regression.conditions.polynomials, int(_KNOTS * len(features) ** 0.25)
@@ -125,7 +126,7 @@ def with_bends(fit: Extended, features: Floats) -> Extended:
         scores = _Target(ndtri(midranks(values[None], np.zeros(1))[0]), np.ones(len(values)))
         guesses = [(each, scores.solved(each)) for each in polynomials]
         links = [_Link.along(each @ coefficients, knots // 2) for each, coefficients in guesses]
-        if all(fit.pvalue(link.hats, column) > _PLAIN for link in links):
+        if all(fit.pvalue(link.hats, column) > _HINT for link in links):
             continue
         distances = (values - np.median(values)) / (_FAR * _noise(fit, column))
         target = _Target(values, (1 + distances**2) ** -0.5)
