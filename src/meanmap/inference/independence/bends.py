@@ -18,11 +18,14 @@ from meanmap.primitives.ranks import midranks
 
 SCANNED_COLUMNS = 2
 """The leading features of a variable show where its others bend or jump."""
-_HINT = 0.2
-"""The p-value below which a bend is fitted. The bumps hide most of a real one, and a needless one costs only
-a little power."""
+_HINT, _FEW_ROWS = 0.2, 400
+"""With few rows, the p-value below which a bend is fitted, as the bumps hide most of a real one.
+
+The misfit that would mislead the test shows as a χ² that grows with the root of the rows.
+"""
 _KNOTS, _ROUGH_STEPS, _FINE_STEPS = 4.0, 2, 4
 """Times the fourth root of the rows. Half as many serve while the index is still rough."""
+_MOST_KNOTS = 40
 _DAMPING = 1e-3
 _FAR = 10.0
 """Beyond so many spreads of the noise from the middle, a link errs by more than the noise does."""
@@ -120,13 +123,17 @@ def with_bends(fit: Extended, features: Floats) -> Extended:
     """`fit`, of these `features`, with the bends that its residuals hint at."""
     from scipy.special import ndtri
 
-    polynomials, knots = fit.regression.conditions.polynomials, int(_KNOTS * len(features) ** 0.25)
+    polynomials, knots = (
+        fit.regression.conditions.polynomials,
+        int(min(_KNOTS * len(features) ** 0.25, _MOST_KNOTS)),
+    )
+    hint = _HINT ** math.sqrt(max(len(features) / _FEW_ROWS, 1))
     for column, values in enumerate(features.T[: SCANNED_COLUMNS * bool(polynomials)]):
         # By ranks, so that no far value rules the first guess.
         scores = _Target(ndtri(midranks(values[None], np.zeros(1))[0]), np.ones(len(values)))
         guesses = [(each, scores.solved(each)) for each in polynomials]
         links = [_Link.along(each @ coefficients, knots // 2) for each, coefficients in guesses]
-        if all(fit.pvalue(link.hats, column) > _HINT for link in links):
+        if all(fit.pvalue(link.hats, column) > hint for link in links):
             continue
         distances = (values - np.median(values)) / (_FAR * _noise(fit, column))
         target = _Target(values, (1 + distances**2) ** -0.5)
