@@ -223,6 +223,7 @@ _NULLS = {
     "a jump at a sphere": (shared(lambda *z: 2.0 * (sum(each**2 for each in z) > 2.4), 400, 3), GIVEN),
     "a jump where signs differ": (shared(lambda a, b: 2.0 * (a * b > 0), 400, 2), GIVEN),
     "a jump at a corner": (shared(lambda a, b: 2.0 * ((a > 0) & (b > 0)), 400, 2), GIVEN),
+    "the largest of 3": (shared(lambda *z: 2 * np.max(z, axis=0), 2000, 3), ("given",)),
     "tanh of a sum of 5": (shared(lambda *z: 2 * np.tanh(sum(z)), 400, 5), GIVEN),
     "exp of a sum of 3": (shared(lambda *z: np.exp(sum(z)), 400, 3), GIVEN),
     "linear in a lognormal": (shared(lambda z: z, 400, 1, 1.0, _lognormal), GIVEN),
